@@ -11,7 +11,7 @@ def main() -> None:
     # Imported late, so that the parent does not wait for it.
     import asyncio
 
-    from teamrace.engine.launch import Launch, run_here
+    from teamrace.engine.race.launch import Launch, run_here
     from teamrace.verifiers.errors import UserError
 
     try:

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from support.processes import teamrace
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import fold
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import fold
 
 
 def test_format_1(tmp_path):

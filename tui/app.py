@@ -2,7 +2,7 @@
 
 from textual.app import App
 
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui import themes
 from teamrace.tui.screens.live import LiveScreen
 

@@ -4,12 +4,12 @@ import re
 import shlex
 from collections import Counter
 
-from teamrace.engine.activity import Activity, Kind
 from teamrace.engine.config import RunConfig
 from teamrace.engine.forecast import TEAMS_PAY_OFF, forecast
 from teamrace.engine.models.protocol import ModelInfo
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import RunState, Spent
+from teamrace.engine.record.activity import Activity, Kind
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState, Spent
 from teamrace.engine.units import counted, format_duration
 
 SIGNS: dict[Kind, str] = {

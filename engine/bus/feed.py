@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from teamrace.engine.bus.address import topic
 from teamrace.engine.bus.client import RETRY_SECONDS, connect
 from teamrace.engine.children import background
-from teamrace.engine.events import LIVE, AnyEvent, ModelStatus, Turn
-from teamrace.engine.log import EventLog
-from teamrace.engine.run_folder import Contact, RunFolder
-from teamrace.engine.state import RunState, fold
+from teamrace.engine.record.events import LIVE, AnyEvent, ModelStatus, Turn
+from teamrace.engine.record.log import EventLog
+from teamrace.engine.record.run_folder import Contact, RunFolder
+from teamrace.engine.record.state import RunState, fold
 
 POLL_SECONDS = 0.5
 WRITING_KEPT = 400

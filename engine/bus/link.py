@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from teamrace.engine.bus.address import BrokerAddress, topic
 from teamrace.engine.bus.client import RETRY_SECONDS, Command, connect, unreachable
 from teamrace.engine.children import background, child_process
-from teamrace.engine.events import AnyEvent, Live, Turn, Writing
+from teamrace.engine.record.events import AnyEvent, Live, Turn, Writing
 from teamrace.verifiers.errors import UserError
 
 MAX_QUEUED = 5000

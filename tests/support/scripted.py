@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from teamrace.engine.config import RunConfig
-from teamrace.engine.launch import try_task
 from teamrace.engine.models.protocol import ModelInfo, Reply, Usage
 from teamrace.engine.models.tool_calls import split_reply
-from teamrace.engine.run import run_race
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.race.launch import try_task
+from teamrace.engine.race.run import run_race
+from teamrace.engine.record.run_folder import RunFolder
 
 
 def call(name, **arguments):

@@ -10,9 +10,9 @@ from support.mock_server import mock_server, tool_call
 from support.processes import teamrace
 from support.scripted import Race, call, steps
 from support.tasks import git, write_files, write_repository
-from teamrace.engine import results
 from teamrace.engine.config import RunConfig
-from teamrace.engine.launch import try_task
+from teamrace.engine.race.launch import try_task
+from teamrace.engine.record import results
 from teamrace.verifiers.errors import UserError
 
 FILES = {

@@ -1,8 +1,8 @@
 """A run's progress as lines on stderr."""
 
-from teamrace.engine import events
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import RunState
+from teamrace.engine.record import events
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.cli import output
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from teamrace.engine.config import RunConfig, Sampling, build_config
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui.cli import output
 from teamrace.tui.cli.progress_lines import ProgressLines
 from teamrace.tui.cli.runs import conclude, headless_option, open_app
@@ -68,7 +68,7 @@ def run(
     The first budget that is reached ends it.
     """
     config = _config(flags, no_sandbox, file)
-    from teamrace.engine import launch
+    from teamrace.engine.race import launch
 
     folder = asyncio.run(launch.check_surroundings(config, out))
     ready, baseline = launch.try_task(config, output.tell)
@@ -107,9 +107,9 @@ def _config(flags: dict[str, Any], no_sandbox: bool, file: Path | None) -> RunCo
 
 
 def _local_model(config: RunConfig, folder: RunFolder, may_ask: bool) -> tuple[RunConfig, Path]:
-    from teamrace.engine.launch import model_source
     from teamrace.engine.machine.hardware import inspect_machine
     from teamrace.engine.models.local.layout import lay_out, read_model
+    from teamrace.engine.race.launch import model_source
     from teamrace.tui.cli.download import obtain
 
     machine = inspect_machine(folder.path)

@@ -6,8 +6,8 @@ from typing import NoReturn
 
 import click
 
-from teamrace.engine import results
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record import results
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui import wording
 from teamrace.tui.cli import output
 from teamrace.tui.cli.progress_lines import ProgressLines
@@ -75,7 +75,7 @@ def attach(run: str, headless: bool, as_json: bool) -> None:
 @output.json_option
 def stop(run: str, as_json: bool) -> None:
     """Stop a run, and keep its results."""
-    from teamrace.engine.control import stop_run
+    from teamrace.engine.race.control import stop_run
 
     folder = RunFolder.find(run)
     if folder.engine_alive():

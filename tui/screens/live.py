@@ -13,9 +13,9 @@ from textual.screen import Screen
 from textual.widgets import Footer
 
 from teamrace.engine.bus.feed import RunFeed
-from teamrace.engine.control import stop_run
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import RunState
+from teamrace.engine.race.control import stop_run
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.screens import result
 from teamrace.tui.screens.dialog import Dialog

@@ -8,11 +8,11 @@ from pathlib import Path
 from textual.content import Content
 
 from teamrace.engine.config import RunConfig
-from teamrace.engine.launch import model_source
 from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.local.layout import Layout, ModelFile, lay_out, read_model
 from teamrace.engine.models.local.planner import parked_bytes
 from teamrace.engine.models.local.speeds import recall_speed
+from teamrace.engine.race.launch import model_source
 from teamrace.engine.units import counted, format_bytes
 from teamrace.tasks.catalogue import choose_task
 from teamrace.tui import wording

@@ -5,8 +5,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import RunState
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
 

@@ -14,7 +14,7 @@ from teamrace.engine.config import RunConfig
 from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.discovery import find_ggufs
 from teamrace.engine.models.files.presets import default_preset
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tasks.check import check_task
 from teamrace.tasks.new import write_new_task
 from teamrace.tui.screens.dialog import Dialog

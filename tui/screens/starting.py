@@ -12,19 +12,19 @@ from textual.screen import ModalScreen
 from textual.widgets import ProgressBar, Static
 
 from teamrace.engine.config import RunConfig
-from teamrace.engine.launch import (
+from teamrace.engine.machine.hardware import Machine
+from teamrace.engine.models.files.download import fetch, look_up
+from teamrace.engine.models.files.presets import next_smaller
+from teamrace.engine.models.files.sources import Source, parse_source
+from teamrace.engine.models.local.layout import lay_out, read_model
+from teamrace.engine.race.launch import (
     Launch,
     check_surroundings,
     model_source,
     start_detached,
     try_task,
 )
-from teamrace.engine.machine.hardware import Machine
-from teamrace.engine.models.files.download import fetch, look_up
-from teamrace.engine.models.files.presets import next_smaller
-from teamrace.engine.models.files.sources import Source, parse_source
-from teamrace.engine.models.local.layout import lay_out, read_model
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.threads import in_thread

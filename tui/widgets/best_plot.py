@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual_plot import HiResMode, NumericAxisFormatter, PlotWidget
 
-from teamrace.engine.state import RunState
+from teamrace.engine.record.state import RunState
 from teamrace.engine.units import format_duration
 from teamrace.tui import wording
 from teamrace.tui.themes import team_colour

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from teamrace.engine.state import RunState, TeamState
+from teamrace.engine.record.state import RunState, TeamState
 from teamrace.tui import wording
 from teamrace.tui.themes import team_colour
 

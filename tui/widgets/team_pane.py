@@ -3,9 +3,9 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from teamrace.engine.activity import Activity, Kind
 from teamrace.engine.bus.feed import RunFeed
-from teamrace.engine.state import TeamState
+from teamrace.engine.record.activity import Activity, Kind
+from teamrace.engine.record.state import TeamState
 from teamrace.tui import wording
 from teamrace.tui.themes import team_colour
 

@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from teamrace.engine import events
 from teamrace.engine.config import Effort, RunConfig
 from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.files.header import read_header, shards
@@ -19,6 +18,7 @@ from teamrace.engine.models.local.speeds import remember_speed
 from teamrace.engine.models.local.template import ChatTemplate
 from teamrace.engine.models.protocol import TOO_SMALL, Model, ModelInfo, is_constrained
 from teamrace.engine.models.speed import Speed
+from teamrace.engine.record import events
 from teamrace.engine.units import format_bytes
 from teamrace.verifiers.errors import UserError
 

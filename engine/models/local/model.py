@@ -9,7 +9,6 @@ from array import array
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from teamrace.engine import events
 from teamrace.engine.children import Child, background, child_process
 from teamrace.engine.models.local import wire
 from teamrace.engine.models.local.plan import Plan
@@ -23,6 +22,7 @@ from teamrace.engine.models.protocol import (
     Speaker,
 )
 from teamrace.engine.models.speed import Speed
+from teamrace.engine.record import events
 from teamrace.verifiers.errors import UserError
 
 MAX_RESTARTS = 3

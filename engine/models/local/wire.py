@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from teamrace.engine.config import Effort, Sampling
-from teamrace.engine.events import ModelStatus
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.protocol import Brief, Reply, Request, Speaker
 from teamrace.engine.models.speed import Speed
+from teamrace.engine.record.events import ModelStatus
 
 
 class Load(Frozen):

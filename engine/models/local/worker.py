@@ -13,11 +13,11 @@ from concurrent.futures import Future
 from typing import TextIO
 
 from teamrace.engine.config import MAX_AGENTS
-from teamrace.engine.events import ModelStatus
 from teamrace.engine.models.local import wire
 from teamrace.engine.models.local.chat import Chat, Prepared
 from teamrace.engine.models.local.native import Context, LoadError
 from teamrace.engine.models.local.stopwatch import measure_speed
+from teamrace.engine.record.events import ModelStatus
 
 REPORT_SECONDS = 0.1
 RATE_SECONDS = 5

@@ -9,7 +9,7 @@ from support.tasks import write_task
 from teamrace.engine.bus.address import topic
 from teamrace.engine.bus.client import Command, connect, send
 from teamrace.engine.bus.feed import RunFeed
-from teamrace.engine.control import stop_run
+from teamrace.engine.race.control import stop_run
 
 
 @pytest.fixture(params=["embedded", "mosquitto"])

@@ -5,10 +5,10 @@ import pytest
 
 from support.mock_server import error, mock_server, stream, tool_call
 from support.processes import free_port, listening, teamrace, wait_until
+from teamrace.engine.agents.tool_specs import free_tools
 from teamrace.engine.config import RunConfig
-from teamrace.engine.models import server as client
 from teamrace.engine.models.protocol import Brief, ContextFullError, Input, Request, Speaker, Usage
-from teamrace.engine.tool_specs import free_tools
+from teamrace.engine.models.server import model as client
 from teamrace.tasks.catalogue import load_task
 from teamrace.verifiers.errors import UserError
 

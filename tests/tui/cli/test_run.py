@@ -7,7 +7,7 @@ import pytest
 from support.mock_server import mock_server, tool_call
 from support.processes import TEAMRACE, free_port, teamrace, wait_until
 from support.tasks import BARKER_13
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 
 
 def test_the_main_job_on_the_real_model(tiny, tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
+from teamrace.engine.agents.tool_specs import free_tools
 from teamrace.engine.models.files.header import read_header
 from teamrace.engine.models.local.template import ChatTemplate, _environment, opens_thinking
 from teamrace.engine.models.protocol import Brief, Input, ToolCall
-from teamrace.engine.tool_specs import free_tools
 from teamrace.tasks.catalogue import load_task
 from teamrace.verifiers.errors import UserError
 

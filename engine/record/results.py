@@ -5,8 +5,8 @@ import hashlib
 import io
 from typing import Any
 
-from teamrace.engine.run_folder import RunFolder
-from teamrace.engine.state import RunState, TeamState
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState, TeamState
 from teamrace.verifiers.errors import UserError
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from teamrace.engine.config import Prices, TeamSpec
 from teamrace.engine.models.protocol import Usage
-from teamrace.engine.state import Spent
+from teamrace.engine.record.state import Spent
 
 _MILLION = 1_000_000
 

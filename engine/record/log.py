@@ -9,8 +9,8 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from teamrace.engine.events import EVENT, AnyEvent
-from teamrace.engine.state import RunState, fold
+from teamrace.engine.record.events import EVENT, AnyEvent
+from teamrace.engine.record.state import RunState, fold
 from teamrace.verifiers.errors import UserError
 
 FORMAT = 1

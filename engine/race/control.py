@@ -8,7 +8,7 @@ import signal
 import aiomqtt
 
 from teamrace.engine.bus.client import Command, send
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.verifiers.errors import UserError
 
 _POLL_SECONDS = 0.05

@@ -5,11 +5,11 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
-from teamrace.engine import events
-from teamrace.engine.activity import Activity, Kind, summarise
 from teamrace.engine.config import RunConfig, TeamSpec
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.record import events
+from teamrace.engine.record.activity import Activity, Kind, summarise
 from teamrace.tasks.manifest import beats
 
 MAX_ACTIVITY, MAX_HISTORY, MAX_NOTICES = 60, 200, 20

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.engine import events
 from teamrace.engine.config import RunConfig
-from teamrace.engine.log import FORMAT, EventLog
 from teamrace.engine.models.protocol import Reply, Usage
-from teamrace.engine.state import MAX_ACTIVITY, MAX_HISTORY, fold
+from teamrace.engine.record import events
+from teamrace.engine.record.log import FORMAT, EventLog
+from teamrace.engine.record.state import MAX_ACTIVITY, MAX_HISTORY, fold
 from teamrace.verifiers.errors import UserError
 
 WHO = {"team": st.integers(1, 3), "agent": st.integers(1, 2)}

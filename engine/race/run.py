@@ -8,14 +8,14 @@ import secrets
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
-from teamrace.engine import events
+from teamrace.engine.agents.submissions import Judge
+from teamrace.engine.agents.team import Track, run_team
 from teamrace.engine.bus.link import open_link
 from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import Model
-from teamrace.engine.recorder import Listener, Recorder
-from teamrace.engine.run_folder import Contact, RunFolder
-from teamrace.engine.submissions import Judge
-from teamrace.engine.team import Track, run_team
+from teamrace.engine.record import events
+from teamrace.engine.record.recorder import Listener, Recorder
+from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.ready import ReadyTask
 from teamrace.tasks.task import Task

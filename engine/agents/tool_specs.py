@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from teamrace.engine.forum import MAX_BODY, MAX_TITLE
+from teamrace.engine.agents.forum import MAX_BODY, MAX_TITLE
 from teamrace.engine.models.protocol import Tool
 from teamrace.tasks.task import Task
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from teamrace.engine.events import counted_score
-from teamrace.engine.submissions import Judge, Submissions
+from teamrace.engine.agents.submissions import Judge, Submissions
+from teamrace.engine.record.events import counted_score
 from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.catalogue import load_task
 from teamrace.tasks.choice import TaskChoice

@@ -11,8 +11,8 @@ from typing import Self
 
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.frozen import Frozen
-from teamrace.engine.log import EventLog
-from teamrace.engine.state import RunState, team_folder
+from teamrace.engine.record.log import EventLog
+from teamrace.engine.record.state import RunState, team_folder
 from teamrace.verifiers.errors import UserError, suggest
 from teamrace.verifiers.places import runs_folder
 

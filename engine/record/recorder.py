@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 
 from teamrace.engine.bus.link import EngineLink
-from teamrace.engine.events import AnyEvent, RunEnded
-from teamrace.engine.log import EventLog
-from teamrace.engine.state import RunState, fold
+from teamrace.engine.record.events import AnyEvent, RunEnded
+from teamrace.engine.record.log import EventLog
+from teamrace.engine.record.state import RunState, fold
 
 SNAPSHOT_EVERY = 5000
 

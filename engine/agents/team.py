@@ -4,16 +4,17 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from teamrace.engine import events, prompts
-from teamrace.engine.agent import Agent
-from teamrace.engine.budget import Budget
+from teamrace.engine import prompts
+from teamrace.engine.agents.agent import Agent
+from teamrace.engine.agents.budget import Budget
+from teamrace.engine.agents.forum import Forum
+from teamrace.engine.agents.room import max_result
+from teamrace.engine.agents.submissions import Judge, Submissions
+from teamrace.engine.agents.tool_specs import constrained_tools, free_tools
+from teamrace.engine.agents.tools import Toolbox
 from teamrace.engine.config import Prices, TeamSpec
-from teamrace.engine.forum import Forum
 from teamrace.engine.models.protocol import Brief, Model, Speaker, Tool
-from teamrace.engine.room import max_result
-from teamrace.engine.submissions import Judge, Submissions
-from teamrace.engine.tool_specs import constrained_tools, free_tools
-from teamrace.engine.tools import Toolbox
+from teamrace.engine.record import events
 from teamrace.tasks.ready import ReadyTask
 from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.sandbox.runner import Sandbox

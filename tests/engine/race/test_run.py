@@ -6,7 +6,7 @@ import pytest
 
 from support.scripted import Race, call, steps, until
 from support.tasks import write_task
-from teamrace.engine import results
+from teamrace.engine.record import results
 from teamrace.verifiers.errors import UserError
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from support.scripted import Race, call, steps
 from support.tasks import write_task
-from teamrace.engine.forum import NEWEST_LISTED, Forum
+from teamrace.engine.agents.forum import NEWEST_LISTED, Forum
 
 
 @pytest.mark.parametrize(

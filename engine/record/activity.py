@@ -3,9 +3,9 @@
 import json
 from typing import Literal
 
-from teamrace.engine import events
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Reply
+from teamrace.engine.record import events
 from teamrace.verifiers.text import shorten
 
 MAX_TEXT = 200

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from teamrace.engine import events, prompts
-from teamrace.engine.budget import Budget, cost
+from teamrace.engine import prompts
+from teamrace.engine.agents.budget import Budget, cost
+from teamrace.engine.agents.room import Room
+from teamrace.engine.agents.tools import Toolbox
 from teamrace.engine.models.protocol import (
     Brief,
     ContextFullError,
@@ -18,8 +20,7 @@ from teamrace.engine.models.protocol import (
     Speaker,
     Tool,
 )
-from teamrace.engine.room import Room
-from teamrace.engine.tools import Toolbox
+from teamrace.engine.record import events
 from teamrace.verifiers.errors import UserError
 
 

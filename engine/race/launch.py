@@ -11,7 +11,6 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from teamrace.engine import events
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.bus.client import require_broker
 from teamrace.engine.children import python_module
@@ -22,10 +21,11 @@ from teamrace.engine.models.files.presets import default_preset
 from teamrace.engine.models.files.sources import Source, parse_source
 from teamrace.engine.models.local.layout import lay_out, open_local, read_model
 from teamrace.engine.models.protocol import Model
-from teamrace.engine.models.server import describe_server, open_server
-from teamrace.engine.recorder import Listener
-from teamrace.engine.run import run_race
-from teamrace.engine.run_folder import RunFolder
+from teamrace.engine.models.server.model import describe_server, open_server
+from teamrace.engine.race.run import run_race
+from teamrace.engine.record import events
+from teamrace.engine.record.recorder import Listener
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tasks.baseline import Baseline, measure_baseline
 from teamrace.tasks.catalogue import choose_task
 from teamrace.tasks.ready import ReadyTask, make_ready

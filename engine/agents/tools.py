@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from teamrace.engine import prompts
-from teamrace.engine import tool_specs as specs
-from teamrace.engine.edits import apply_edit
-from teamrace.engine.forum import Forum
+from teamrace.engine.agents import tool_specs as specs
+from teamrace.engine.agents.edits import apply_edit
+from teamrace.engine.agents.forum import Forum
+from teamrace.engine.agents.submissions import Submissions
 from teamrace.engine.models.protocol import ToolCall
-from teamrace.engine.submissions import Submissions
 from teamrace.verifiers.errors import suggest
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.limits import Limits

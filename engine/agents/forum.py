@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from teamrace.engine.events import Emit, Post, PostRead
+from teamrace.engine.record.events import Emit, Post, PostRead
 
 MAX_TITLE, MAX_BODY, NEWEST_LISTED = 120, 64_000, 100
 

@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from teamrace.engine.events import Emit, Stage, Submission, VerdictGiven, counted_score
+from teamrace.engine.record.events import Emit, Stage, Submission, VerdictGiven, counted_score
 from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.manifest import beats
 from teamrace.tasks.task import Task

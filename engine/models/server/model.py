@@ -12,9 +12,8 @@ from typing import Any
 
 import httpx
 
-from teamrace.engine import events, prompts
+from teamrace.engine import prompts
 from teamrace.engine.config import RunConfig
-from teamrace.engine.models.completion import Completion, ServerReportedError
 from teamrace.engine.models.local.grammar import call_schema
 from teamrace.engine.models.protocol import (
     TOO_SMALL,
@@ -28,6 +27,8 @@ from teamrace.engine.models.protocol import (
     Speaker,
     is_constrained,
 )
+from teamrace.engine.models.server.completion import Completion, ServerReportedError
+from teamrace.engine.record import events
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.text import shorten
 

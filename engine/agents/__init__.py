@@ -1,0 +1,1 @@
+"""A team and its agents. Nothing here knows of other teams, the log or the broker."""

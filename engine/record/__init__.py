@@ -1,0 +1,1 @@
+"""What a run keeps: its events, their fold, the log and the folder."""
