@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: run test check setup overheads
+.PHONY: run test check setup overheads endurance
 
 run: setup
 	@$(BIN)/teamrace
@@ -18,6 +18,9 @@ check: setup
 
 overheads: setup
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/overheads.py
+
+endurance: setup
+	PYTHONPATH=tests $(BIN)/python tests/benchmarks/endurance.py $(TRIAL)
 
 # Runs every time, since a GPU or its toolkit may have been added. It is quick when nothing changed.
 setup: .venv/installed

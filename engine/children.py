@@ -6,9 +6,11 @@ import logging
 import sys
 from collections import deque
 from collections.abc import AsyncIterator, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 GRACE_SECONDS = 1
+
+Result = TypeVar("Result")
 
 _MAX_LINE_BYTES = 1 << 28
 _logger = logging.getLogger(__name__)
@@ -27,6 +29,16 @@ async def background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
         if len(errors.exceptions) > 1:
             raise
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
+
+
+async def first_to_end(*jobs: Coroutine[Any, Any, Result]) -> Result:
+    """The others are cancelled, and have ended when it returns."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+    return next(task for task in tasks if task in done).result()
 
 
 class Child:

@@ -25,6 +25,7 @@ from teamrace.tasks.toml_file import ANY_CASE, ONE_OR_MORE, read_toml, validated
 
 MAX_AGENTS = 10_000
 DEFAULT_SECONDS = 3600
+BUDGETS = ("agent_turns", "agent_tokens", "time", "dollars")
 
 
 def _not_boolean(value: Any) -> Any:
@@ -53,6 +54,7 @@ def _broker_url(url: str) -> str:
 
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Duration = Annotated[Amount, Field(gt=0), BeforeValidator(_seconds)]
 Share = Annotated[Amount, Field(le=1)]
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
@@ -108,12 +110,16 @@ class RunConfig(TaskChoice):
 
     agent_turns: Count | None = None
     agent_tokens: Count | None = None
-    time: Annotated[Amount, Field(gt=0), BeforeValidator(_seconds)] | None = None
+    time: Duration | None = None
     dollars: Annotated[Amount, Field(gt=0)] | None = None
     prices: Prices = Prices()
 
     model: str | None = None
     server: Annotated[list[Annotated[str, AfterValidator(_server_url)]], ONE_OR_MORE] = []
+    server_timeout: Duration = 600
+    """The longest silence within one request."""
+    server_patience: Duration = 300
+    """How long all servers may keep failing before the run does."""
     context: Annotated[int, Field(ge=1024)] | None = None
     reasoning_effort: Annotated[Effort, ANY_CASE] | None = None
     thinking_tokens: Annotated[int, Field(ge=0)] | None = None
@@ -129,6 +135,8 @@ class RunConfig(TaskChoice):
     seed: int = Field(default_factory=lambda: secrets.randbelow(1 << 31))
     broker: Annotated[str, AfterValidator(_broker_url)] | None = None
     sandbox: bool = True
+    debug: bool = False
+    """It starts paused."""
 
     @model_validator(mode="after")
     def _shape_is_possible(self) -> Self:
@@ -161,6 +169,20 @@ class RunConfig(TaskChoice):
         broker = self.broker and str(BrokerAddress.parse(self.broker))
         return self.model_copy(update={"broker": broker})
 
+    def as_settings(self) -> dict[str, Any]:
+        """What a user would write to get this config, with a new seed and no password."""
+        settings = self.without_secrets().model_dump(
+            mode="json", exclude_defaults=True, exclude={"seed", "debug", "limits"}
+        )
+        if limits := self.limits.model_dump():
+            settings["limits"] = limits
+        if len(self.team) == 1 and self.team[0] == TeamGroup(
+            size=self.team[0].size, count=self.team[0].count
+        ):
+            del settings["team"]
+            settings |= {"teams": self.team[0].count, "team_size": self.team[0].size}
+        return settings
+
     def _spec(self, group: TeamGroup) -> TeamSpec:
         return TeamSpec(
             size=group.size,
@@ -172,10 +194,18 @@ class RunConfig(TaskChoice):
 
 
 def build_config(
-    settings: Mapping[str, Any], name_of: Callable[[str], str], file: Path | None = None
+    settings: Mapping[str, Any],
+    name_of: Callable[[str], str],
+    file: Path | None = None,
+    earlier: RunConfig | None = None,
 ) -> RunConfig:
-    """Settings win over the file. `name_of` gives a setting's flag or label, for errors."""
-    values = _from_file(file) if file else {}
+    """Settings win over the file, and both over an earlier run's config.
+
+    `name_of` gives a setting's flag or label, for errors.
+    """
+    values = from_file(file) if file else {}
+    if earlier:
+        values = _inherited(earlier, {*values, *settings}) | values
     for key, value in settings.items():
         both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if both_tables else value
@@ -188,7 +218,17 @@ def build_config(
     return validated(RunConfig, values, source_of)
 
 
-def _from_file(file: Path) -> dict[str, Any]:
+def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:
+    """One new budget replaces all the old ones, and likewise for the model."""
+    dropped = {"sandbox", "broker"}
+    for group in (BUDGETS, ("model", "server", "context")):
+        dropped.update(group if given.intersection(group) else ())
+    dropped.update(["team"] if given & {"teams", "team_size"} else ())
+    dropped.update(["teams", "team_size"] if "team" in given else ())
+    return {key: value for key, value in earlier.as_settings().items() if key not in dropped}
+
+
+def from_file(file: Path) -> dict[str, Any]:
     """Paths in a file are relative to that file."""
     values = read_toml(file)
     for key, is_one in (("task", os.path.isdir), ("model", os.path.isfile)):

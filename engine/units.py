@@ -38,6 +38,8 @@ def format_duration(seconds: float) -> str:
 
 
 def format_bytes(count: float) -> str:
+    if count < MIB:
+        return f"{count / KIB:.0f} KiB"
     return f"{count / GIB:.1f} GiB" if count >= GIB else f"{count / MIB:.0f} MiB"
 
 

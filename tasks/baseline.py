@@ -1,11 +1,9 @@
 """Score what agents start from, several times, before any model is loaded."""
 
-import statistics
 import time
 
-from pydantic import BaseModel, ConfigDict
-
-from teamrace.tasks.manifest import Goal, beats
+from teamrace.tasks.manifest import beats
+from teamrace.tasks.noise import Baseline
 from teamrace.tasks.ready import ReadyTask
 from teamrace.tasks.task import Example, Task
 from teamrace.verifiers.errors import UserError
@@ -17,53 +15,12 @@ from teamrace.verifiers.verifier import Verifier
 REPEATS = 5
 LEAST_REPEATS, PATIENCE_SECONDS = 3, 30
 """A slow scorer gets fewer repeats."""
-LEAST_TIMING_NOISE = 0.02
-"""A few repeats can agree by luck."""
 
 SANDBOX_HINT = (
     "Commands run on a copy, in a sandbox: no ignored files, no paths outside the copy, none of "
     "your variables, no network and no multiprocessing. See --read-only, --env, --package, "
     "--setup and --limit."
 )
-_ROUNDING = 1e-9
-
-
-class Baseline(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    scores: list[float] = []
-    """Empty if there is no valid answer to start from."""
-    timed: bool = False
-    remark: str = ""
-    """The end of the feedback: the line with the score, or why there is none."""
-
-    @property
-    def score(self) -> float | None:
-        return statistics.median(self.scores) if self.scores else None
-
-    @property
-    def noise(self) -> float:
-        """The range of the repeats."""
-        size, spread = (
-            abs(self.score or 0),
-            max(self.scores, default=0) - min(self.scores, default=0),
-        )
-        return max(
-            spread if spread > _ROUNDING * size else 0, LEAST_TIMING_NOISE * size * self.timed
-        )
-
-    @property
-    def needs_confirming(self) -> bool:
-        return self.timed or self.noise > 0
-
-    def margin(self, best: float) -> float:
-        """By how much a score must beat `best`. A timing's noise scales with the timing."""
-        if not self.timed:
-            return self.noise
-        return abs(best) * (self.noise / abs(self.score) if self.score else LEAST_TIMING_NOISE)
-
-    def clearly_beats(self, goal: Goal, score: float, best: float | None) -> bool:
-        return best is None or (beats(goal, score, best) and abs(score - best) > self.margin(best))
 
 
 async def judge_example(ready: ReadyTask, verifier: Verifier, name: Example) -> Verdict | None:
@@ -127,3 +84,10 @@ def floor_fault(task: Task, measured: Baseline, name: Example) -> str | None:
     if task.origin == "teamrace" and score is not None and beats(goal, floor, score):
         return f"The floor, {floor:g}, beats the {name}, so giving no answer would win."
     return None
+
+
+def floor_of(task: Task, baseline: Baseline) -> float:
+    """A repository or another tool's task states no floor, so its baseline sets one."""
+    if baseline.score is None or task.origin == "teamrace":
+        return task.manifest.floor
+    return baseline.score if task.repository else min(task.manifest.floor, baseline.score)

@@ -34,7 +34,7 @@ def choose_task(choice: TaskChoice) -> Task:
         "env": own.env + choice.env,
         "setup": choice.setup or own.setup,
         "gpu": choice.gpu or own.gpu,
-        "limits": own.limits.model_copy(update=choice.limits.model_dump(exclude_unset=True)),
+        "limits": own.limits.model_copy(update=choice.limits.model_dump()),
         "timed": own.timed if choice.timed is None else choice.timed,
     }
     return replace(task, manifest=own.model_copy(update=needs))
@@ -52,6 +52,11 @@ def load_task(name: str, params: Mapping[str, Value] | None = None) -> Task:
         f"{folder} is not a task folder: it has no task.toml.",
         "For a git repository, give --goal and --score. `teamrace tasks new NAME` writes a task.",
     )
+
+
+def lasting_name(task: Task) -> str:
+    """One that finds the task from any working folder, and a built-in one after an upgrade."""
+    return task.name if task.folder.parent == _BUILT_IN else str(task.folder)
 
 
 def is_task_folder(name: str) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from teamrace.tasks.baseline import SANDBOX_HINT, Baseline, baseline_of, floor_fault, repeat
+from teamrace.tasks.baseline import SANDBOX_HINT, baseline_of, floor_fault, repeat
 from teamrace.tasks.catalogue import choose_task
 from teamrace.tasks.choice import TaskChoice
 from teamrace.tasks.manifest import beats
+from teamrace.tasks.noise import Baseline
 from teamrace.tasks.ready import ReadyTask, UnavailableError, make_ready
 from teamrace.tasks.repository import working_files
 from teamrace.tasks.snapshots import Tell

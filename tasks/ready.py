@@ -10,6 +10,7 @@ from pathlib import Path
 from teamrace.tasks.environments import editable_imports, environments_in, users_environment
 from teamrace.tasks.snapshots import Tell, built_folder, take_snapshot
 from teamrace.tasks.task import Task
+from teamrace.verifiers import api_key
 from teamrace.verifiers.answer_verifier import INPUT, AnswerVerifier
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.patch_verifier import PatchVerifier
@@ -100,7 +101,7 @@ class ReadyTask:
 def make_ready(
     task: Task, *, confined: bool = True, tell: Tell = lambda text: None, copy: Path | None = None
 ) -> ReadyTask:
-    """Slow the first time. `copy` is an earlier call's folder, to use in place of a new one."""
+    """Slow the first time. `copy` is an earlier call's folder for a repository, to use again."""
     manifest = task.manifest
     readable = [task.folder / os.path.expanduser(path) for path in manifest.read_only]
     for path in readable:
@@ -119,7 +120,7 @@ def make_ready(
         folder = copy or take_snapshot(task, programs, tell).folder
     else:
         _check_links(task)
-        folder = copy or built_folder(task, programs, tell)
+        folder = built_folder(task, programs, tell)
     return ReadyTask(task, folder, _with_environment(grants, task, folder), confined)
 
 
@@ -151,11 +152,14 @@ def _required(name: str, task: Task) -> Path:
 
 def _variable(setting: str) -> tuple[str, str]:
     name, has_value, value = setting.partition("=")
-    if name in ("TEAMRACE_API_KEY", "HOME") or not name.isidentifier():
+    if name in (api_key.VARIABLE, "HOME") or not name.isidentifier():
         raise UserError(f"The variable {name} cannot be given to agents.", "Leave it out.")
     if not has_value and name not in os.environ:
         raise UserError(f"The variable {name} is not set.", f"Export it, or write {name}=VALUE.")
-    return name, value if has_value else os.environ[name]
+    value = value if has_value else os.environ[name]
+    if api_key.holds_key(value):
+        raise UserError(f"The variable {name} holds the server's key.", "Leave it out.")
+    return name, value
 
 
 def _check_links(task: Task) -> None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from teamrace.tasks.environments import environments_in, users_environment
 from teamrace.tasks.repository import working_files
 from teamrace.tasks.task import Task
+from teamrace.verifiers.api_key import environment_without_key
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.patches import GIT_VARIABLES, Snapshot
-from teamrace.verifiers.places import made_once
+from teamrace.verifiers.places import made_once, made_once_as
 from teamrace.verifiers.sandbox.runner import CLUTTER
 from teamrace.verifiers.text import cut_middle
 
@@ -75,6 +76,24 @@ def take_snapshot(task: Task, programs: Path, tell: Tell) -> Snapshot:
     return Snapshot(made_once("tasks", identity, make))
 
 
+def restore_snapshot(saved: Path, name: str) -> Path:
+    """Put a run's copy back in the cache if it is gone, since a set-up records its own path."""
+    return made_once_as("tasks", name, lambda folder: link_tree(saved, folder))
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """A copy that takes no room where both are on one disk. A snapshot's files never change."""
+
+    def link(original: str, copy: str) -> None:
+        try:
+            os.link(original, copy)
+        except OSError:
+            shutil.copy2(original, copy)
+
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target, symlinks=True, copy_function=link)
+
+
 def _fingerprint(files: Iterable[Path]) -> list[tuple[Path, int, int, int]]:
     stats = ((path, path.lstat()) for path in files)
     return [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
@@ -94,7 +113,7 @@ def _set_up(command: str, folder: Path, programs: Sequence[Path], tell: Tell) ->
     result = subprocess.run(
         ["bash", "-c", command],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=environment_without_key() | {"PATH": path},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -1,10 +1,9 @@
-import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.processes import free_port, listening
+from support.processes import free_port, listening, need
 from teamrace.engine.machine import peers
 from teamrace.engine.models.files.download import obtain_quietly
 from teamrace.verifiers.places import cache_folder
@@ -18,13 +17,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-def need(program, how):
-    """CI sets TEAMRACE_TEST_ALL, so that nothing is skipped there."""
-    if not program:
-        (pytest.fail if os.environ.get("TEAMRACE_TEST_ALL") else pytest.skip)(how)
-    return program
 
 
 @pytest.fixture(scope="session", autouse=True)

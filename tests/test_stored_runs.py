@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from support.processes import teamrace
+from teamrace.engine.record.fold import fold
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import fold
 
 
 def test_format_1(tmp_path):
@@ -22,3 +22,11 @@ def test_format_1(tmp_path):
         events = list(log.events())
     assert len(events) == 59
     assert functools.reduce(fold, events, None) == stored.state()
+
+
+def test_format_1_resumes_with_its_events_unchanged(tiny, tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("stored") / "format-1", tmp_path / "moved")
+    before = teamrace("export", run, "--events").stdout
+    summary = json.loads(teamrace("resume", run, "--agent-turns", 4, "--json").stdout)
+    assert (summary["status"], summary["usage"]["turns"]) == ("finished", 16)
+    assert teamrace("export", run, "--events").stdout.startswith(before)

@@ -1,18 +1,21 @@
 """What a user is shown of a task before its race."""
 
+from teamrace.engine.race.begin import Tried
 from teamrace.engine.units import counted
-from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.check import cautions, describe
-from teamrace.tasks.ready import ReadyTask
 
 _NAMES_SHOWN = 12
 
 
-def introduction(ready: ReadyTask, baseline: Baseline) -> list[tuple[bool, str]]:
+def introduction(tried: Tried) -> list[tuple[bool, str]]:
     """Each line with whether it is a caution."""
+    ready, baseline = tried.ready, tried.baseline
     lines = [f"Baseline: {describe(baseline, ready)}."] if baseline.scores else []
     if not baseline.scores and ready.task.example("starter"):
         lines.append(f"There is no baseline, as the starter is invalid: {baseline.remark}")
+    if tried.head_start:
+        start = tried.head_start[0]
+        lines.append(f"Agents start from the best of {start.run}, which scores {start.score:.6g}.")
     if baseline.needs_confirming:
         alone = "Answers are timed one at a time. " * baseline.timed
         lines.append(f"{alone}A new best must beat the noise, and is measured again.")

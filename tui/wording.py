@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import time
 from collections import Counter
 
 from teamrace.engine.config import RunConfig
 from teamrace.engine.forecast import TEAMS_PAY_OFF, forecast
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.activity import Activity, Kind
+from teamrace.engine.record.listing import Entry
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState, Spent
 from teamrace.engine.units import counted, format_duration
@@ -24,6 +26,7 @@ SIGNS: dict[Kind, str] = {
     "invalid": "✗",
     "note": "–",
 }
+RUN_COLUMNS = ("run", "status", "task", "teams", "best", "time", "started")
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 _RANKS = {"team_best": "team best", "run_best": "new best"}
 # Controls and direction overrides: a terminal would obey them.
@@ -108,6 +111,8 @@ def headline(activity: Activity) -> str:
 def best(state: RunState) -> str:
     failures = sum(team.failures for team in state.teams)
     aside = f" The verifier failed {counted(failures, 'time')}." if failures else ""
+    if lost := sum(agent.doing == "lost" for team in state.teams for agent in team.agents):
+        aside += f" Crashes cost it {counted(lost, 'agent')}."
     if state.best is None:
         if any(team.valid for team in state.teams):
             return f"No answer was clearly better{landmark(state, ' than the {} {}')}.{aside}"
@@ -136,3 +141,21 @@ def how_to_apply(folder: RunFolder, state: RunState) -> str | None:
 
 def command(verb: str, folder: RunFolder) -> str:
     return f"teamrace {verb} {shlex.quote(folder.handle)}"
+
+
+def run_row(entry: Entry) -> tuple[str, ...]:
+    if not (state := entry.state):
+        return entry.folder.handle, "unreadable", *["–"] * (len(RUN_COLUMNS) - 2)
+    return (
+        entry.folder.handle,
+        state.phase,
+        state.task.name,
+        shape(state.config),
+        score(state.best_score),
+        clock(state.raced),
+        time.strftime("%b %d %H:%M", time.localtime(state.began)),
+    )
+
+
+def who(activity: Activity) -> str:
+    return f"a{activity.agent}" if activity.agent else "you"

@@ -12,8 +12,8 @@ from teamrace.verifiers.json_answer import read_answer
 from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.sandbox.runner import CLUTTER
 from teamrace.verifiers.scorers import CommandScorer, FunctionScorer
+from teamrace.verifiers.scratch import scratch
 from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
-from teamrace.verifiers.verifier import scratch
 
 INPUT = "input"
 """The task's subfolder whose files a submitted program finds beside it."""
@@ -48,6 +48,9 @@ class AnswerVerifier:
         if self.file:
             return folder.read(path, self.max_bytes)
         return archive.pack(folder.subfolder(path), self.max_bytes)
+
+    async def lay_out(self, submission: bytes, folder: Path) -> None:
+        self._lay_out(submission, self.file, folder)
 
     async def try_scorer(self) -> Verdict:
         with scratch() as folder:

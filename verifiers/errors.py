@@ -1,7 +1,12 @@
-"""The one error that is meant for people."""
+"""The one error that is meant for people, and how to tell others apart."""
 
 import difflib
+import errno
+import os
+import shutil
 from collections.abc import Iterable
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class UserError(Exception):
@@ -22,3 +27,9 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), known, n=1):
         return f"Did you mean {nearest[0]}?"
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, shutil.Error):  # It keeps only the messages of the errors within it.
+        return any(os.strerror(code) in str(error) for code in _NO_ROOM)
+    return isinstance(error, OSError) and error.errno in _NO_ROOM

@@ -1,6 +1,8 @@
 """The verifier of a repository: apply the patch to a fresh copy, check it, and score it."""
 
+import asyncio
 import hashlib
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +13,8 @@ from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import Sandbox
 from teamrace.verifiers.sandbox.supervised import CommandResult
+from teamrace.verifiers.scratch import scratch
 from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
-from teamrace.verifiers.verifier import scratch
 
 
 @dataclass
@@ -39,6 +41,12 @@ class PatchVerifier:
         patch = await self.snapshot.diff(folder.root, self.sandbox)
         check_size(len(patch), self.max_bytes)
         return patch
+
+    async def lay_out(self, submission: bytes, folder: Path) -> None:
+        with scratch() as work:
+            patched = await self.snapshot.apply(submission, work, self.sandbox)
+            await asyncio.to_thread(shutil.rmtree, folder)
+            await asyncio.to_thread(shutil.copytree, patched, folder, symlinks=True)
 
     async def try_scorer(self) -> Verdict:
         return await self.judge(b"")

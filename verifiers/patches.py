@@ -15,8 +15,8 @@ from pathlib import Path
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.limits import MIB, Limits
 from teamrace.verifiers.sandbox.runner import Sandbox
+from teamrace.verifiers.scratch import scratch
 from teamrace.verifiers.verdict import InvalidAnswerError
-from teamrace.verifiers.verifier import scratch
 
 GIT_VARIABLES = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
 

@@ -23,7 +23,10 @@ def runs_folder() -> Path:
 
 def made_once(kind: str, identity: object, make: Callable[[Path], None]) -> Path:
     """A folder in the cache. It is made in place, since what is built there records its path."""
-    name = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    return made_once_as(kind, hashlib.sha256(repr(identity).encode()).hexdigest()[:16], make)
+
+
+def made_once_as(kind: str, name: str, make: Callable[[Path], None]) -> Path:
     folder = cache_folder().resolve() / kind / name
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,5 @@
 """What the engine needs of a verifier."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -18,14 +15,12 @@ class Verifier(Protocol):
         """A copy of the answer at `path`. Raises FileToolError or InvalidAnswerError."""
         ...
 
+    async def lay_out(self, submission: bytes, folder: Path) -> None:
+        """The reverse of `collect`: make a newly furnished folder hold the submission."""
+        ...
+
     async def judge(self, submission: bytes) -> Verdict: ...
 
     async def try_scorer(self) -> Verdict:
         """With no answer. Only a failure means anything."""
         ...
-
-
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="teamrace-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()

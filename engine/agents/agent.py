@@ -1,21 +1,20 @@
 """An agent: ask the model, run the tool calls, append the results, until the budget ends."""
 
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 from teamrace.engine import prompts
 from teamrace.engine.agents.budget import Budget, cost
+from teamrace.engine.agents.gate import Gate
+from teamrace.engine.agents.ledger import Ledger
 from teamrace.engine.agents.room import Room
 from teamrace.engine.agents.tools import Toolbox
+from teamrace.engine.agents.transcript import Transcript
 from teamrace.engine.models.protocol import (
     Brief,
     ContextFullError,
     Conversation,
-    Input,
     Model,
-    Reply,
     Request,
     Speaker,
     Tool,
@@ -31,116 +30,172 @@ class Agent:
     brief: Brief
     toolbox: Toolbox
     budget: Budget
+    room: Room
+    gate: Gate
+    ledger: Ledger
     seed: int
-    allowed_calls: Callable[[], list[Tool]]
-    """For a constrained model: `submit`, then the forum calls that it could make now."""
-    emit: events.Emit
-    show: events.Show
+    _transcript: Transcript = field(init=False)
+    _conversation: Conversation = field(init=False)
 
-    async def run(self) -> None:
-        note: str | None = ""
-        while note is not None:
-            conversation = self.model.open(self.brief, self.speaker)
-            try:
-                note = await self._converse(conversation, note)
-            finally:
-                conversation.close()
-
-    async def _converse(self, conversation: Conversation, note: str) -> str | None:
-        """Work until the context is full and return a note for the next, or None when done."""
-        room = Room(self.model.info.context, self.brief)
-        inputs = [await self._tell("start", self._greeting(note))]
-        while not (spent := self.budget.exhausted(room.most_input(inputs))):
-            handing_over = room.nearly_full(inputs)
-            if handing_over and self.budget.on_last_turn:
-                return note  # A note that no turn will read is not worth the last turn.
-            if handing_over:
-                inputs.append(await self._tell("hand_over", prompts.render("hand_over")))
-                if spent := self.budget.exhausted(room.most_input(inputs)):
-                    break
-            try:
-                reply = await self._turn(conversation, room, inputs, handing_over)
-            except ContextFullError:
-                if room.used or note:
-                    return note if room.used else ""
-                raise UserError(
-                    f"The task's prompt does not fit a context of {room.size:,} tokens.",
-                    "Raise --context, or the server's own context size.",
-                ) from None
-            inputs = await self._act(reply)
-            if handing_over:
-                return reply.text or note
-            if reply.cut or not reply.calls:
-                inputs.append(await self._tell("nudge", prompts.render("nudge", reply=reply)))
-        if not self.budget.spent.turns:
-            raise UserError(
-                "An agent's share of the dollars cannot pay for one turn.", "Raise them."
-            )
-        await self.emit(events.AgentEnded(team=self._team, agent=self._number, budget=spent))
-        return None
-
-    async def _turn(
-        self, conversation: Conversation, room: Room, inputs: list[Input], handing_over: bool
-    ) -> Reply:
-        turn = self.budget.spent.turns
-        free = handing_over or not self.model.info.constrained
-        request = Request(
-            inputs=inputs,
-            max_tokens=min(
-                room.for_note if handing_over else room.for_reply(inputs),
-                self.budget.most_output(room.most_input(inputs)),
-            ),
-            seed=zlib.crc32(f"{self.seed} {self._team} {self._number} {turn}".encode()) >> 1,
-            must_call=[] if free else self._constrained_choice(turn),
+    async def run(self, past: list[events.AnyEvent], *, afresh: bool = False) -> None:
+        """Go on from stored events. `afresh` leaves a transcript behind that keeps crashing it."""
+        self._transcript = Transcript()
+        self._conversation = self.model.open(
+            self.brief, self.speaker, self._transcript.replay(past)
         )
-        reply = await conversation.reply(request, self._show_text)
-        dollars = cost(reply.usage, self.budget.prices)
-        event = events.Turn(team=self._team, agent=self._number, reply=reply, dollars=dollars)
-        self.budget.spent.add(event)
-        room.used = reply.usage.input_tokens + reply.usage.output_tokens
-        await self.emit(event)
-        return reply
+        past.clear()  # The model has it now, and it would stay in memory for good.
+        try:
+            if afresh:
+                while self._transcript.calls_left:
+                    await self._give_result(False, "That call could not be carried out.")
+                await self._start()
+            while await self._step():
+                pass
+        finally:
+            self._conversation.close()
 
-    def _constrained_choice(self, turn: int) -> list[Tool]:
-        """A small model repeats its last call, so some turns offer it only the forum."""
-        submit, *forum = self.allowed_calls()
-        if turn == 0 or self.budget.on_last_turn or not forum:
-            return [submit]
-        return forum if (turn + self._number) % 2 == 0 else [submit, *forum]
+    async def _step(self) -> bool:
+        transcript, room = self._transcript, self.room
+        self.budget.spec = self.gate.orders.spec
+        if transcript.calls_left:
+            await self._act()
+        elif not transcript.is_started or transcript.handed_over:
+            await self._start()
+        elif spent := self.budget.exhausted(room.most_input(transcript)):
+            await self._end(spent)
+            return False
+        elif nudge := self._nudge():
+            await self._tell("nudge", nudge)
+        elif not self.gate.is_open(self._number):
+            await self._record(events.AgentPaused(team=self._team, agent=self._number))
+            await self.gate.opened(self._number)
+        elif hint := await self.toolbox.unread_hint():
+            text = prompts.render("hint", post=hint)
+            await self._tell("hint", text, self.toolbox.forum.mark_read(self._number, hint))
+        elif room.nearly_full(transcript) and not transcript.was_told("hand_over"):
+            await self._hand_over()
+        else:
+            await self._turn()
+        return True
 
-    async def _act(self, reply: Reply) -> list[Input]:
-        results = []
-        for call in reply.calls:
-            ok, text = await self.toolbox.call(call)
-            await self.emit(
-                events.ToolResult(
-                    team=self._team,
-                    agent=self._number,
-                    call_id=call.id,
-                    tool=call.name,
-                    ok=ok,
-                    text=text,
-                )
-            )
-            results.append(Input(text=text, call=call))
-        return results
-
-    def _greeting(self, note: str) -> str:
-        return prompts.render(
+    async def _start(self) -> None:
+        note = self._transcript.next_note[-4 * self.room.for_note :]
+        greeting = prompts.render(
             "start",
             speaker=self.speaker,
             continuing=self.budget.spent.turns > 0,
             note=note,
             best=self.toolbox.submissions.best_score(self._number),
-            best_file=None if self.model.info.constrained else self.toolbox.restore_best(),
+            best_file=None if self.model.info.constrained else await self.toolbox.restore_best(),
+        )
+        conversation = self.model.open(self.brief, self.speaker)
+        self._conversation.close()
+        self._conversation, self._transcript = conversation, Transcript()
+        await self._tell("start", greeting, note=note)
+
+    def _nudge(self) -> str:
+        transcript = self._transcript
+        reply, is_told = transcript.last, transcript.was_told
+        if not reply or is_told("nudge") or is_told("hand_over"):
+            return ""
+        if reply.cut or not reply.calls or transcript.is_repeating:
+            return prompts.render("nudge", reply=reply, repeating=transcript.is_repeating)
+        return ""
+
+    async def _hand_over(self) -> None:
+        if self.budget.on_last_turn:  # A note that no turn will read is not worth the last turn.
+            await self._start()
+        else:
+            await self._tell("hand_over", prompts.render("hand_over"))
+
+    async def _turn(self) -> None:
+        transcript, room, turn = self._transcript, self.room, self.budget.spent.turns
+        handing_over = transcript.was_told("hand_over")
+        free = handing_over or not self.model.info.constrained
+        request = Request(
+            inputs=transcript.inputs,
+            max_tokens=min(
+                room.for_note if handing_over else room.for_reply(transcript),
+                self.budget.most_output(room.most_input(transcript)),
+            ),
+            seed=zlib.crc32(f"{self.seed} {self._team} {self._number} {turn}".encode()) >> 1,
+            must_call=[] if free else self._constrained_choice(turn),
+        )
+        self.gate.go_through(self._number)
+        try:
+            reply = await self._conversation.reply(request, self._show_text)
+        except ContextFullError as full:
+            await self._make_room(request, full)
+            return
+        dollars = cost(reply.usage, self.budget.prices)
+        event = events.Turn(team=self._team, agent=self._number, reply=reply, dollars=dollars)
+        await self._record(event)
+        self.budget.spent.add(event)
+
+    async def _make_room(self, refused: Request, full: ContextFullError) -> None:
+        """Ask for less, then for the note, and failing that, start again without one."""
+        transcript = self._transcript
+        handing_over = transcript.was_told("hand_over")
+        if not handing_over and self.room.shrink(transcript, refused.max_tokens, full.size):
+            return
+        if transcript.last and not handing_over:
+            await self._hand_over()
+        elif transcript.last or transcript.note:
+            transcript.note = transcript.note if transcript.last else ""
+            await self._start()
+        else:
+            raise UserError(
+                "The task's prompt does not fit the model's context.",
+                "Raise --context, or the server's own context size.",
+            )
+
+    def _constrained_choice(self, turn: int) -> list[Tool]:
+        """A small model repeats its last call, so some turns offer it only the forum."""
+        submit, *forum = self.toolbox.constrained_calls()
+        if turn == 0 or self.budget.on_last_turn or not forum:
+            return [submit]
+        return forum if (turn + self._number) % 2 == 0 else [submit, *forum]
+
+    async def _act(self) -> None:
+        transcript = self._transcript
+        ok, text = await self.toolbox.call(transcript.calls_left[0], transcript.begun)
+        label = f"{self.budget.spent.turns % 50}-{len(transcript.results) + 1}"  # None pile up.
+        await self._give_result(ok, self.toolbox.fit(text, self.room.for_result(transcript), label))
+
+    async def _give_result(self, ok: bool, text: str) -> None:
+        call = self._transcript.calls_left[0]
+        await self._record(
+            events.ToolResult(
+                team=self._team,
+                agent=self._number,
+                call_id=call.id,
+                tool=call.name,
+                ok=ok,
+                text=text,
+            )
         )
 
-    async def _tell(self, kind: Literal["start", "nudge", "hand_over"], text: str) -> Input:
-        await self.emit(events.Message(team=self._team, agent=self._number, kind=kind, text=text))
-        return Input(text=text)
+    async def _end(self, budget: events.BudgetKind) -> None:
+        if not self.budget.spent.turns:
+            raise UserError(
+                "An agent's share of the dollars cannot pay for one turn.", "Raise them."
+            )
+        await self._record(events.AgentEnded(team=self._team, agent=self._number, budget=budget))
+
+    async def _tell(
+        self, kind: events.MessageKind, text: str, *also: events.AnyEvent, note: str = ""
+    ) -> None:
+        await self._record(
+            events.Message(team=self._team, agent=self._number, kind=kind, text=text, note=note),
+            *also,
+        )
+
+    async def _record(self, event: events.AnyEvent, *also: events.AnyEvent) -> None:
+        await self.ledger.emit(*also, event)
+        self._transcript.take(event)
 
     def _show_text(self, text: str) -> None:
-        self.show(events.Writing(team=self._team, agent=self._number, text=text))
+        self.ledger.show(events.Writing(team=self._team, agent=self._number, text=text))
 
     @property
     def _team(self) -> int:

@@ -2,10 +2,10 @@
 
 import sys
 from dataclasses import dataclass, field
-from typing import Literal
 
 from teamrace.engine.config import Prices, TeamSpec
 from teamrace.engine.models.protocol import Usage
+from teamrace.engine.record.events import BudgetKind
 from teamrace.engine.record.state import Spent
 
 _MILLION = 1_000_000
@@ -30,7 +30,7 @@ class Budget:
     def on_last_turn(self) -> bool:
         return self.spent.turns + 1 == self.spec.turns
 
-    def exhausted(self, most_input: int) -> Literal["turns", "tokens", "dollars"] | None:
+    def exhausted(self, most_input: int) -> BudgetKind | None:
         """The budget that rules out a turn whose prompt has at most `most_input` tokens."""
         if self.spec.turns and self.spent.turns >= self.spec.turns:
             return "turns"

@@ -1,49 +1,56 @@
 """A team's append-only forum."""
 
+import asyncio
 from collections import defaultdict
 
-from teamrace.engine.record.events import Emit, Post, PostRead
+from teamrace.engine.agents.ledger import Heading, Ledger, TeamPast
+from teamrace.engine.record.events import Post, PostRead
 
 MAX_TITLE, MAX_BODY, NEWEST_LISTED = 120, 64_000, 100
 
 
 class Forum:
-    def __init__(self, team: int, emit: Emit) -> None:
+    def __init__(self, team: int, ledger: Ledger, past: TeamPast) -> None:
+        self.headings = list(past.posts)
         self._team = team
-        self._emit = emit
-        self._posts: list[Post] = []
-        self._read: defaultdict[int, set[int]] = defaultdict(set)
+        self._ledger = ledger
+        self._posting = asyncio.Lock()
+        self._read: defaultdict[int | None, set[int]] = defaultdict(set)
+        for agent, post in [*past.reads, *((post.agent, post.id) for post in past.posts)]:
+            self._read[agent].add(post)
 
-    def __len__(self) -> int:
-        return len(self._posts)
-
-    async def post(self, agent: int, title: str, body: str, author_best: float | None) -> Post:
-        post = Post(
-            team=self._team,
-            agent=agent,
-            id=len(self._posts) + 1,
-            title=" ".join(title.split()),  # One line, so that it cannot pose as other entries.
-            body=body,
-            author_best=author_best,
-        )
-        self._posts.append(post)
-        self._read[agent].add(post.id)
-        await self._emit(post)
+    async def post(self, agent: int | None, title: str, body: str, best: float | None) -> Post:
+        """A person's hint has no agent."""
+        async with self._posting:
+            post = Post(
+                team=self._team,
+                agent=agent,
+                id=len(self.headings) + 1,
+                title=" ".join(title.split()),  # One line, so that it cannot pose as other entries.
+                body=body,
+                author_best=best,
+            )
+            seq = await self._ledger.emit(post)
+            self.headings.append(
+                Heading(seq=seq, id=post.id, agent=agent, title=post.title, author_best=best)
+            )
+            self._read[agent].add(post.id)
         return post
 
-    def listing(self, agent: int) -> list[tuple[Post, bool]]:
+    def listing(self, agent: int) -> list[tuple[Heading, bool]]:
         """The newest posts and all unread ones, newest first, each with whether it is unread."""
-        read, older = self._read[agent], len(self._posts) - NEWEST_LISTED
+        read, older = self._read[agent], len(self.headings) - NEWEST_LISTED
         return [
             (post, post.id not in read)
-            for post in reversed(self._posts)
+            for post in reversed(self.headings)
             if post.id > older or post.id not in read
         ]
 
-    async def read(self, agent: int, post_id: int) -> Post | None:
-        if not 1 <= post_id <= len(self._posts):
-            return None
-        post = self._posts[post_id - 1]
-        self._read[agent].add(post_id)
-        await self._emit(PostRead(team=self._team, agent=agent, id=post_id, author=post.agent))
-        return post
+    async def find(self, post_id: int) -> Post | None:
+        is_there = 1 <= post_id <= len(self.headings)
+        return await self._ledger.post(self.headings[post_id - 1]) if is_there else None
+
+    def mark_read(self, agent: int, post: Post) -> PostRead:
+        """The caller stores the event."""
+        self._read[agent].add(post.id)
+        return PostRead(team=self._team, agent=agent, id=post.id, author=post.agent)

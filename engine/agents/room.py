@@ -1,39 +1,76 @@
-"""How much of a conversation's context is left. Only the model counts tokens exactly."""
+"""How much of a conversation's context is left.
 
-from teamrace.engine.models.protocol import Brief, Input
+Only the model counts tokens exactly. What it has not counted yet is taken at a token a byte, the
+worst case, which digits reach. So the room for the hand-over note is always there.
+"""
+
+from dataclasses import dataclass
+
+from teamrace.engine.agents.transcript import Transcript
+from teamrace.engine.models.protocol import Brief
+
+LEAST_CONTEXT = 512
+LEAST_RESULT, LONGEST_RESULT = 160, 20_000
+"""In bytes."""
 
 _MARKUP_PER_MESSAGE, _MARKUP_PER_BRIEF = 32, 512
-_BYTES_PER_TOKEN = 2  # Numbers and code are denser than prose.
+_HAND_OVER_PROMPT = 80
+"""In tokens, with its markup."""
 
 
+@dataclass
 class Room:
-    def __init__(self, size: int, brief: Brief) -> None:
-        self.size = size
-        self.used = 0
-        """As of the last reply."""
-        self.for_note = size // 12
-        self._brief_bytes = len(brief.model_dump_json().encode()) + _MARKUP_PER_BRIEF
+    size: int
+    brief_bytes: int
 
-    def most_input(self, inputs: list[Input]) -> int:
-        """An upper bound on the next prompt, since no token is shorter than a byte."""
-        return (self.used or self._brief_bytes) + _bytes(inputs)
+    @classmethod
+    def of(cls, size: int, brief: Brief) -> "Room":
+        return cls(size, len(brief.model_dump_json().encode()) + _MARKUP_PER_BRIEF)
 
-    def nearly_full(self, inputs: list[Input]) -> bool:
-        return self.used > 0 and self._left(inputs) < self.size // 8
+    @property
+    def for_note(self) -> int:
+        return self.size // 12
 
-    def for_reply(self, inputs: list[Input]) -> int:
-        return max(self.size // 8, min(self.size // 2, self._left(inputs)))
+    def most_input(self, transcript: Transcript) -> int:
+        """An upper bound on the next prompt. A server may split the last reply anew."""
+        if not (last := transcript.last):
+            return self.brief_bytes + _unread(transcript)
+        written = len((last.raw + last.thinking).encode()) if last.served else 0
+        return _counted(transcript) + written + _unread(transcript)
 
-    def _left(self, inputs: list[Input]) -> int:
-        """What remains once the hand-over note, and the results before it, have their room."""
-        used = self.used or self._brief_bytes // 3
-        return self.size - used - _bytes(inputs) // _BYTES_PER_TOKEN - 2 * self.for_note
+    def nearly_full(self, transcript: Transcript) -> bool:
+        return transcript.last is not None and self._left(transcript) < self.size // 8
+
+    def for_reply(self, transcript: Transcript) -> int:
+        """It leaves room for a short result."""
+        left = self._left(transcript) - LEAST_RESULT
+        return max(self.size // 8, min(self.size // 2, left))
+
+    def for_result(self, transcript: Transcript) -> int:
+        """In bytes. The calls that are still to come share what is left."""
+        share = self._left(transcript) // len(transcript.calls_left) - _MARKUP_PER_MESSAGE
+        return max(LEAST_RESULT, min(LONGEST_RESULT, max(400, self.size // 5), share))
+
+    def shrink(self, transcript: Transcript, asked: int, told: int | None) -> bool:
+        """After the model refused to write `asked` tokens. Whether the size has changed."""
+        before = self.size
+        if not told or told < LEAST_CONTEXT:  # Some versions of vLLM tell a wrong one.
+            told = max(LEAST_CONTEXT, int(0.8 * min(self.size, self._used(transcript) + asked)))
+        self.size = min(self.size, told)
+        return self.size < before
+
+    def _used(self, transcript: Transcript) -> int:
+        used = _counted(transcript) + _unread(transcript)
+        return used if transcript.last else (self.brief_bytes + used) // 3  # These are prose.
+
+    def _left(self, transcript: Transcript) -> int:
+        return self.size - self._used(transcript) - _HAND_OVER_PROMPT - self.for_note
 
 
-def max_result(context: int) -> int:
-    """The longest tool result, in characters."""
-    return max(400, min(20_000, context // 5))
+def _counted(transcript: Transcript) -> int:
+    usage = transcript.last and transcript.last.usage
+    return usage.input_tokens + usage.output_tokens if usage else 0
 
 
-def _bytes(inputs: list[Input]) -> int:
-    return sum(len(item.text.encode()) + _MARKUP_PER_MESSAGE for item in inputs)
+def _unread(transcript: Transcript) -> int:
+    return sum(len(item.text.encode()) + _MARKUP_PER_MESSAGE for item in transcript.inputs)

@@ -1,96 +1,129 @@
 """A team: its agents, their folders, one forum. It knows nothing of other teams."""
 
 import asyncio
-from dataclasses import dataclass
+import logging
 from pathlib import Path
 
-from teamrace.engine import prompts
 from teamrace.engine.agents.agent import Agent
 from teamrace.engine.agents.budget import Budget
 from teamrace.engine.agents.forum import Forum
-from teamrace.engine.agents.room import max_result
-from teamrace.engine.agents.submissions import Judge, Submissions
-from teamrace.engine.agents.tool_specs import constrained_tools, free_tools
+from teamrace.engine.agents.gate import Gate, Orders
+from teamrace.engine.agents.ledger import Ledger
+from teamrace.engine.agents.room import Room
+from teamrace.engine.agents.submissions import Submissions
 from teamrace.engine.agents.tools import Toolbox
-from teamrace.engine.config import Prices, TeamSpec
-from teamrace.engine.models.protocol import Brief, Model, Speaker, Tool
+from teamrace.engine.agents.track import Track
+from teamrace.engine.models.protocol import Brief, RequestFailedError, Speaker
 from teamrace.engine.record import events
-from teamrace.tasks.ready import ReadyTask
-from teamrace.verifiers.sandbox.files import Folder
-from teamrace.verifiers.sandbox.runner import Sandbox
+from teamrace.verifiers.errors import UserError, is_disk_full
+from teamrace.verifiers.text import storable
+
+MAX_CRASHES, FORGIVEN_AFTER_TURNS = 5, 5
+FIRST_BACK_OFF = 0.5
+
+_logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Track:
-    """What every team races on. None of it holds any team's work."""
+class Team:
+    """It starts from whatever its ledger holds, so a new team and a resumed one are the same."""
 
-    ready: ReadyTask
-    model: Model
-    sandbox: Sandbox
-    judge: Judge
-    prices: Prices
-    seed: int
-    emit: events.Emit
-    show: events.Show
+    _brief: Brief
+    _forum: Forum
+    _submissions: Submissions
 
+    def __init__(
+        self, number: int, folder: Path, track: Track, ledger: Ledger, orders: Orders
+    ) -> None:
+        self._number = number
+        self._folder = folder
+        self._track = track
+        self._ledger = ledger
+        self._gate = Gate(orders)
+        self._agents = asyncio.TaskGroup()
+        self._at_work: set[int] = set()
+        self._is_seated = asyncio.Event()
 
-async def run_team(number: int, spec: TeamSpec, folder: Path, track: Track) -> None:
-    task, brief = track.ready.task, _brief(spec, track)
-    forum = Forum(number, track.emit)
-    submissions = Submissions(number, folder, track.judge, track.emit)
+    async def run(self) -> None:
+        past = await self._ledger.past()
+        self._brief = past.brief or self._track.brief(self._gate.orders.spec)
+        self._forum = Forum(self._number, self._ledger, past)
+        self._submissions = Submissions(self._number, self._track.judge, self._ledger, past)
+        if not past.brief:
+            await self._ledger.emit(events.TeamStarted(team=self._number, brief=self._brief))
+        async with self._agents:
+            for member in past.at_work:
+                self._set_to_work(member)
+            self._is_seated.set()
 
-    def allowed_calls() -> list[Tool]:
-        return constrained_tools(task, forum=spec.size > 1, posts=len(forum))
+    def direct(self, orders: Orders, at_work: list[int]) -> None:
+        """`at_work` can gain agents, since more budget brings back those that had none left."""
+        self._gate.change(orders)
+        if self._at_work:
+            for member in set(at_work) - self._at_work:
+                self._set_to_work(member)
 
-    await track.emit(events.TeamStarted(team=number, brief=brief))
-    async with asyncio.TaskGroup() as agents:
-        for member in range(1, spec.size + 1):
-            toolbox = Toolbox(
-                agent=member,
-                names=[tool.name for tool in brief.tools],
-                folder=await _workspace(folder / "agents" / str(member), track.ready),
-                sandbox=track.sandbox,
-                limits=task.manifest.limits,
-                forum=forum,
-                submissions=submissions,
-                max_result=max_result(track.model.info.context),
-            )
-            agent = Agent(
-                speaker=Speaker(team=number, agent=member, team_size=spec.size),
-                model=track.model,
-                brief=brief,
-                toolbox=toolbox,
-                budget=Budget(spec, track.prices),
-                seed=track.seed,
-                allowed_calls=allowed_calls,
-                emit=track.emit,
-                show=track.show,
-            )
-            agents.create_task(agent.run())
+    async def hint(self, title: str, body: str) -> None:
+        await self._is_seated.wait()
+        await self._forum.post(None, title, body, None)
 
+    def _set_to_work(self, member: int) -> None:
+        self._at_work.add(member)
+        working = self._agents.create_task(self._keep_working(member))
+        working.add_done_callback(lambda _: self._at_work.discard(member))
 
-def _brief(spec: TeamSpec, track: Track) -> Brief:
-    constrained = track.model.info.constrained
-    tools = free_tools(track.ready.task, forum=spec.size > 1)
-    if constrained:
-        allowed = constrained_tools(track.ready.task, forum=spec.size > 1, posts=1)
-        tools = allowed[:1] + [tool for tool in tools if tool.name.startswith("forum_")]
-    system = prompts.render(
-        "system",
-        task=track.ready.task,
-        limits=track.ready.task.manifest.limits,
-        packages=track.ready.packages,
-        protected=track.ready.protected_names,
-        baseline=track.judge.baseline,
-        confined=track.sandbox.confined,
-        has_shell=not constrained,
-        teammates=spec.size - 1,
-        instructions=spec.instructions.strip(),
-    )
-    return Brief(system=system, tools=tools)
+    async def _keep_working(self, member: int) -> None:
+        """An agent that crashes starts again from the log, ever more slowly, until it is lost."""
+        room = Room.of(self._track.model.info.context, self._brief)
+        crashes = turns_at_crash = 0
+        while True:
+            past = await self._ledger.agent_past(member)
+            budget = Budget(self._gate.orders.spec, self._track.prices, past.spent.model_copy())
+            try:
+                agent = await self._agent(member, budget, room)
+                await agent.run(past.events, afresh=crashes > 1)
+                return
+            except UserError:
+                raise
+            except Exception as error:
+                if is_disk_full(error):
+                    await self._ledger.wait_for_room()
+                    continue
+                is_forgiven = budget.spent.turns - turns_at_crash >= FORGIVEN_AFTER_TURNS
+                crashes, turns_at_crash = 1 if is_forgiven else crashes + 1, budget.spent.turns
+                await self._report_crash(member, error, lost=crashes >= MAX_CRASHES)
+            if crashes >= MAX_CRASHES:
+                return
+            await asyncio.sleep(FIRST_BACK_OFF * 2 ** (crashes - 1))
 
+    async def _report_crash(self, member: int, error: Exception, *, lost: bool) -> None:
+        reason = str(error)
+        if not isinstance(error, RequestFailedError):
+            _logger.error("Agent %d of team %d crashed", member, self._number, exc_info=error)
+            reason = f"{type(error).__name__}: {error}"
+        crash = events.AgentCrashed(
+            team=self._number, agent=member, reason=storable(reason), lost=lost
+        )
+        await self._ledger.emit(crash)
 
-async def _workspace(path: Path, ready: ReadyTask) -> Folder:
-    path.mkdir(parents=True)
-    await asyncio.to_thread(ready.furnish, path)
-    return Folder(path)
+    async def _agent(self, member: int, budget: Budget, room: Room) -> Agent:
+        speaker = Speaker(team=self._number, agent=member, team_size=budget.spec.size)
+        toolbox = Toolbox(
+            speaker=speaker,
+            names=[tool.name for tool in self._brief.tools],
+            folder=await self._track.workspace(self._folder / "agents" / str(member)),
+            sandbox=self._track.sandbox,
+            forum=self._forum,
+            submissions=self._submissions,
+            ledger=self._ledger,
+        )
+        return Agent(
+            speaker=speaker,
+            model=self._track.model,
+            brief=self._brief,
+            toolbox=toolbox,
+            budget=budget,
+            room=room,
+            gate=self._gate,
+            ledger=self._ledger,
+            seed=self._track.seed,
+        )

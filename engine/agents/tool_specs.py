@@ -21,9 +21,11 @@ class Shell(Arguments):
 
 
 class ReadFile(Arguments):
-    """Read a text file in your folder."""
+    """Read a text file in your folder, or some of its lines."""
 
     path: str
+    first_line: int = Field(default=1, ge=1)
+    lines: int | None = Field(default=None, ge=1)
 
 
 class WriteFile(Arguments):
@@ -123,9 +125,10 @@ def _tool(
     kind = (WORK | FORUM)[name]
     if properties is None:
         properties = {
-            key: {"type": "integer" if field.annotation is int else "string"}
+            key: {"type": "string" if field.annotation is str else "integer"}
             for key, field in kind.model_fields.items()
         }
+        required = [key for key, field in kind.model_fields.items() if field.is_required()]
     required = list(properties) if required is None else required
     return Tool(
         name=name,

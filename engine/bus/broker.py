@@ -35,7 +35,7 @@ class _ImpatientWriter(StreamWriterAdapter):
         await asyncio.sleep(0)
 
 
-async def serve(password: str) -> None:
+async def serve(port: str, password: str) -> None:
     broker = Broker(
         {
             "listeners": {"default": {"type": "external"}},
@@ -49,7 +49,7 @@ async def serve(password: str) -> None:
             StreamReaderAdapter(reader), _ImpatientWriter(writer), "default"
         )
 
-    server = await asyncio.start_server(connected, "127.0.0.1", 0)
+    server = await asyncio.start_server(connected, "127.0.0.1", int(port))
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
     await asyncio.sleep(0.1)  # The run's last events are still on their way to viewers.
@@ -58,4 +58,4 @@ async def serve(password: str) -> None:
 
 if __name__ == "__main__":
     logging.disable()
-    asyncio.run(serve(sys.stdin.readline().strip()))
+    asyncio.run(serve(*sys.stdin.readline().split()))

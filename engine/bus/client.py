@@ -1,15 +1,13 @@
-"""Connect to a broker, and send a command to an engine."""
+"""Connect to a broker."""
 
 import asyncio
 import logging
 import socket
 import ssl
-from typing import Literal
 
 import aiomqtt
 
-from teamrace.engine.bus.address import BrokerAddress, topic
-from teamrace.engine.frozen import Frozen
+from teamrace.engine.bus.address import BrokerAddress
 from teamrace.verifiers.errors import UserError
 
 TIMEOUT = 3
@@ -17,11 +15,6 @@ RETRY_SECONDS = 1
 
 _quiet = logging.getLogger(__name__)
 _quiet.disabled = True  # Its failures also arrive as exceptions.
-
-
-class Command(Frozen):
-    command: Literal["stop"]
-    token: str
 
 
 def connect(broker: BrokerAddress) -> aiomqtt.Client:
@@ -51,8 +44,3 @@ async def require_broker(broker: BrokerAddress) -> None:
             await asyncio.sleep(0)
     except aiomqtt.MqttError as error:
         raise unreachable(broker, error) from None
-
-
-async def send(broker: BrokerAddress, run_id: str, command: Command) -> None:
-    async with connect(broker) as client:
-        await client.publish(topic(run_id, "command"), command.model_dump_json(), qos=1)

@@ -11,9 +11,10 @@ from teamrace.engine.bus.address import topic
 from teamrace.engine.bus.client import RETRY_SECONDS, connect
 from teamrace.engine.children import background
 from teamrace.engine.record.events import LIVE, AnyEvent, ModelStatus, Turn
+from teamrace.engine.record.fold import fold
 from teamrace.engine.record.log import EventLog
 from teamrace.engine.record.run_folder import Contact, RunFolder
-from teamrace.engine.record.state import RunState, fold
+from teamrace.engine.record.state import RunState
 
 POLL_SECONDS = 0.5
 WRITING_KEPT = 400
@@ -64,9 +65,9 @@ class RunFeed:
             self._listener(self.state, event)
 
     async def _listen(self) -> None:
-        while not (contact := self.folder.contact()):
-            await asyncio.sleep(0.1)
         while True:
+            while not (contact := self.folder.contact()):
+                await asyncio.sleep(0.1)
             with contextlib.suppress(aiomqtt.MqttError):
                 await self._subscribe(contact)
             await asyncio.sleep(RETRY_SECONDS)

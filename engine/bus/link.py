@@ -4,30 +4,31 @@ import asyncio
 import contextlib
 import secrets
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 import aiomqtt
 from pydantic import ValidationError
 
 from teamrace.engine.bus.address import BrokerAddress, topic
-from teamrace.engine.bus.client import RETRY_SECONDS, Command, connect, unreachable
-from teamrace.engine.children import background, child_process
+from teamrace.engine.bus.client import RETRY_SECONDS, connect, unreachable
+from teamrace.engine.bus.commands import Command, Receipt
+from teamrace.engine.bus.embedded import embedded_broker
+from teamrace.engine.children import background
 from teamrace.engine.record.events import AnyEvent, Live, Turn, Writing
 from teamrace.verifiers.errors import UserError
 
-MAX_QUEUED = 5000
-DRAIN_SECONDS = 2
+MAX_QUEUED = 2000
+DRAIN_SECONDS = 1
 MERGE_SECONDS = 0.15
 
 
 class EngineLink:
-    def __init__(
-        self, broker: BrokerAddress, run_id: str, token: str, on_stop: Callable[[], None]
-    ) -> None:
+    def __init__(self, broker: BrokerAddress, run_id: str) -> None:
         self.broker = broker
+        self.token = secrets.token_urlsafe(24)
+        self.commands: asyncio.Queue[Command] = asyncio.Queue()
         self._run_id = run_id
-        self._token = token
-        self._on_stop = on_stop
+        self._signatures: set[str] = set()
         self._queue: deque[tuple[str, str]] = deque(maxlen=MAX_QUEUED)
         self._queued, self._sent = asyncio.Event(), asyncio.Event()
         self._writing: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
@@ -43,6 +44,11 @@ class EngineLink:
             self._writing[live.team, live.agent].append(live.text)
         else:
             self._enqueue_live(live)
+
+    def answer(self, command: Command, error: UserError | None = None) -> None:
+        if command.id:
+            receipt = Receipt(id=command.id, error=error and (error.cause, error.fix))
+            self._enqueue(topic(self._run_id, "receipt"), receipt.model_dump_json())
 
     async def stay_connected(self, connected: asyncio.Future[None]) -> None:
         while True:
@@ -90,37 +96,28 @@ class EngineLink:
     async def _receive(self, client: aiomqtt.Client) -> None:
         async for message in client.messages:
             with contextlib.suppress(ValidationError):
-                command = Command.model_validate_json(message.payload)
-                if secrets.compare_digest(command.token.encode(), self._token.encode()):
-                    self._on_stop()
+                self._admit(Command.model_validate_json(message.payload))
+
+    def _admit(self, command: Command) -> None:
+        if not command.is_allowed(self.token):
+            self.answer(
+                command, UserError("That is not this run's token.", "Its engine.json has it.")
+            )
+        elif (
+            command.token or command.signature not in self._signatures
+        ):  # A viewer could replay it.
+            self._signatures.add(command.signature)
+            self.commands.put_nowait(command)
 
 
 @contextlib.asynccontextmanager
-async def open_link(
-    url: str | None, run_id: str, token: str, on_stop: Callable[[], None]
-) -> AsyncIterator[EngineLink]:
+async def open_link(url: str | None, run_id: str) -> AsyncIterator[EngineLink]:
     """Connect to the broker at `url`, or else to an embedded one."""
     source = contextlib.nullcontext(BrokerAddress.parse(url)) if url else embedded_broker()
     async with source as broker:
-        link = EngineLink(broker, run_id, token, on_stop)
+        link = EngineLink(broker, run_id)
         connected: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         async with background(link.stay_connected(connected), link.merge_writing()):
             await connected
             yield link
             await link.drain()
-
-
-@contextlib.asynccontextmanager
-async def embedded_broker() -> AsyncIterator[BrokerAddress]:
-    password = secrets.token_urlsafe(24)
-    async with child_process("teamrace.engine.bus.broker") as child:
-        child.send(password)
-        port = await child.receive()
-        if not port:
-            raise UserError(
-                f"The built-in broker did not start: {await child.last_words()}",
-                "Pass --broker mqtt://HOST:PORT to use another.",
-            )
-        yield BrokerAddress(
-            host="127.0.0.1", port=int(port), username="teamrace", password=password
-        )

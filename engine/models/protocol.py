@@ -1,6 +1,6 @@
 """What an agent needs of a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Literal, Protocol
 
@@ -74,6 +74,14 @@ class Usage(Frozen):
     output_tokens: int = 0
 
 
+class Served(Frozen):
+    """How a server gave a reply, so that it can be sent back in the same form."""
+
+    content_length: int
+    """The rest of `raw` is calls that the server parsed itself."""
+    thinking_field: str | None
+
+
 class Reply(Frozen):
     raw: str
     thinking: str = ""
@@ -83,6 +91,14 @@ class Reply(Frozen):
     """Which limit it ran into."""
     usage: Usage = Usage()
     token_ids: list[int] = []
+    served: Served | None = None
+
+
+class Exchange(Frozen):
+    """An earlier turn of a conversation."""
+
+    inputs: list[Input]
+    reply: Reply
 
 
 class ModelInfo(Frozen):
@@ -100,13 +116,22 @@ class ModelInfo(Frozen):
 class ContextFullError(Exception):
     """The conversation has no room for the request."""
 
+    def __init__(self, size: int | None = None) -> None:
+        super().__init__(size)
+        self.size = size
+        """The true size of the context, if the model told it."""
+
+
+class RequestFailedError(Exception):
+    """The model serves others, but not this request."""
+
 
 OnText = Callable[[str], None]
 
 
 class Conversation(Protocol):
     async def reply(self, request: Request, on_text: OnText) -> Reply:
-        """Raises ContextFullError, or a UserError if the model is lost for good."""
+        """Raises ContextFullError, RequestFailedError, or if the model is lost, a UserError."""
         ...
 
     def close(self) -> None: ...
@@ -116,7 +141,9 @@ class Model(Protocol):
     @property
     def info(self) -> ModelInfo: ...
 
-    def open(self, brief: Brief, speaker: Speaker) -> Conversation: ...
+    def open(
+        self, brief: Brief, speaker: Speaker, earlier: Sequence[Exchange] = ()
+    ) -> Conversation: ...
 
     def hold(self) -> AbstractAsyncContextManager[None]:
         """Leave this machine's processors idle for the length of a block."""

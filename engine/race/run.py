@@ -1,121 +1,168 @@
-"""A run: open the log, the broker and the model, race the teams, and record how it ended."""
+"""A run: open the log, the broker and the model, race the teams, and record how it ended.
+
+An engine always starts from the log, so a new run and a resumed one are the same.
+"""
 
 import asyncio
 import contextlib
 import logging
 import os
-import secrets
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
-from teamrace.engine.agents.submissions import Judge
-from teamrace.engine.agents.team import Track, run_team
-from teamrace.engine.bus.link import open_link
-from teamrace.engine.config import RunConfig
+from teamrace.engine.agents.gate import Orders
+from teamrace.engine.agents.judge import Judge
+from teamrace.engine.agents.team import Team
+from teamrace.engine.agents.track import Track
+from teamrace.engine.bus.link import EngineLink, open_link
+from teamrace.engine.children import background, first_to_end
 from teamrace.engine.models.protocol import Model
+from teamrace.engine.race.field import Field
+from teamrace.engine.race.ledger import LogLedger
+from teamrace.engine.race.referee import Referee
+from teamrace.engine.race.steward import Steward
+from teamrace.engine.race.watches import until_time_is_up, watch_disk
 from teamrace.engine.record import events
+from teamrace.engine.record.disk import Disk
 from teamrace.engine.record.recorder import Listener, Recorder
 from teamrace.engine.record.run_folder import Contact, RunFolder
-from teamrace.tasks.baseline import Baseline
-from teamrace.tasks.ready import ReadyTask
-from teamrace.tasks.task import Task
+from teamrace.engine.record.state import RunState
+from teamrace.tasks.catalogue import choose_task
+from teamrace.tasks.ready import ReadyTask, make_ready
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.sandbox.quiet import Quiet
+from teamrace.verifiers.scratch import sweep_scratch
+from teamrace.verifiers.text import storable
 
-OpenModel = Callable[[events.Emit, events.Show], AbstractAsyncContextManager[Model]]
+OpenModel = Callable[[RunState, events.Emit, events.Show], AbstractAsyncContextManager[Model]]
 
 _logger = logging.getLogger(__name__)
 
 
 async def run_race(
-    config: RunConfig,
-    ready: ReadyTask,
-    baseline: Baseline,
     folder: RunFolder,
     open_model: OpenModel,
-    stop: asyncio.Event | None = None,
+    stop: asyncio.Event,
     listener: Listener | None = None,
+    broker: str | None = None,
 ) -> None:
-    """Race in a folder that was just created, until the budget ends or `stop` is set."""
-    stop = stop or asyncio.Event()
-    run_id, token = secrets.token_hex(8), secrets.token_urlsafe(24)
+    """Race in a folder that is locked, until the budget ends or `stop` is set."""
+    sweep_scratch()
     async with contextlib.AsyncExitStack() as stack:
         log = stack.enter_context(folder.open_log())
-        link = await stack.enter_async_context(open_link(config.broker, run_id, token, stop.set))
-        folder.set_contact(Contact(pid=os.getpid(), run_id=run_id, broker=link.broker, token=token))
+        state = log.state()
+        assert state
+        link = await stack.enter_async_context(open_link(broker, state.run_id))
+        folder.set_contact(
+            Contact(pid=os.getpid(), run_id=state.run_id, broker=link.broker, token=link.token)
+        )
         stack.callback(folder.set_contact, None)
-        emit = Recorder(log, link, listener).emit
-        await emit(_started(run_id, config, ready.task, baseline))
-        async with asyncio.TaskGroup() as group:
-            race = group.create_task(
-                _race(config, ready, baseline, folder, open_model, emit, link.show)
-            )
-            stopping = group.create_task(stop.wait())
-            await asyncio.wait([race, stopping], return_when=asyncio.FIRST_COMPLETED)
-            race.cancel()
-            stopping.cancel()
-        stopped = events.RunEnded(status="stopped", reason="It was asked to stop.")
-        await emit(stopped if race.cancelled() else race.result())
+        recorder = Recorder(log, state, Disk(folder.path), link.publish)
+        recorder.disk.keep_reserve()
+        recorder.listeners += [listener] if listener else []
+        recorder.announce()
+        race = _Race(folder, recorder, link)
+        recorder.end(await first_to_end(race.run(open_model), race.take_commands(stop)))
 
 
-def _started(run_id: str, config: RunConfig, task: Task, baseline: Baseline) -> events.RunStarted:
-    floor = task.manifest.floor
-    if baseline.score is not None and task.origin != "teamrace":  # These state none of their own.
-        floor = baseline.score if task.repository else min(floor, baseline.score)
-    facts = events.TaskFacts(
-        name=task.name,
-        goal=task.manifest.goal,
-        floor=floor,
-        params=task.params,
-        best_known=task.best_known,
-        baseline=baseline,
-        less_protected=task.manifest.less_protected,
-    )
-    # Spelled out, so that the log means the same if the defaults ever change.
-    stored = config.without_secrets().model_copy(
-        update={"team": config.groups, "teams": None, "team_size": None, "time": config.seconds}
-    )
-    return events.RunStarted(run_id=run_id, config=stored, task=facts)
+class _Race:
+    _model: Model
+    _track: Track
+
+    def __init__(self, folder: RunFolder, recorder: Recorder, link: EngineLink) -> None:
+        self._folder = folder
+        self._recorder = recorder
+        self._state = recorder.state
+        self._link = link
+        self._quiet = Quiet()
+        self._field = Field(self._state, self._new_team)
+        self._referee = Referee(folder, recorder, self._field, self._load_task)
+        self._steward = Steward(recorder, self._field, self._referee)
+        recorder.listeners += [self._field.follow, self._steward.follow]
+
+    async def run(self, open_model: OpenModel) -> events.RunEnded:
+        emit, state = self._recorder.emit, self._state
+        try:
+            if not state.config.sandbox:
+                await emit(
+                    events.Notice(text="The sandbox is off: agents can do whatever you can.")
+                )
+            async with (
+                background(watch_disk(self._recorder)),
+                open_model(state, emit, self._link.show) as model,
+            ):
+                self._model = model
+                await self._load_task()
+                await self._referee.mend_on_resume()
+                await emit(events.ModelReady(model=model.info))
+                async with background(self._referee.watch()):
+                    return await first_to_end(self._race_teams(), self._watch_clock())
+        except Exception as error:
+            return events.RunEnded(status="failed", reason=_explain(error, self._folder))
+
+    async def take_commands(self, stop: asyncio.Event) -> events.RunEnded:
+        async with background(self._hear(stop)):
+            await stop.wait()
+        return events.RunEnded(status="stopped", reason="It was asked to stop.")
+
+    async def _hear(self, stop: asyncio.Event) -> None:
+        while True:
+            command = await self._link.commands.get()
+            try:
+                if command.command == "stop":
+                    stop.set()
+                elif self._state.status == "loading":
+                    raise UserError("The model is still loading.", "Try again in a moment.")
+                else:
+                    await self._steward.obey(command)
+                self._link.answer(command)
+            except UserError as error:
+                self._link.answer(command, error)
+
+    async def _race_teams(self) -> events.RunEnded:
+        await self._field.run()
+        teams = self._state.teams
+        if all(agent.doing == "lost" for team in teams for agent in team.agents):
+            reason = f"Every agent kept crashing. {teams[0].activity[-1].text}"
+            return events.RunEnded(status="failed", reason=reason)
+        if any(team.stopped or team.lost for team in teams):
+            return events.RunEnded(status="finished", reason="No agent is left at work.")
+        return events.RunEnded(status="finished", reason="Every agent has spent its budget.")
+
+    async def _watch_clock(self) -> events.RunEnded:
+        await until_time_is_up(self._recorder)
+        return events.RunEnded(status="finished", reason="The time is up.")
+
+    async def _load_task(self) -> Judge:
+        state, model = self._state, self._model
+        ready = await asyncio.to_thread(ready_task, state)
+        if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
+            self._quiet.holds.add(model.hold)
+        # The verifier has a sandbox of its own, so that it never waits for agents' commands.
+        for_agents, for_verifier = (
+            ready.sandbox([self._folder.path], self._quiet) for _ in range(2)
+        )
+        baseline, start = state.task.baseline, state.task.head_start
+        self._track = Track(
+            ready=ready,
+            model=model,
+            sandbox=for_agents,
+            judge=Judge(ready.task, ready.verifier(for_verifier, timed=baseline.timed), baseline),
+            prices=state.config.prices,
+            seed=state.config.seed,
+            head_start=(start, (self._folder.path / start.file).read_bytes()) if start else None,
+        )
+        return self._track.judge
+
+    def _new_team(self, number: int, orders: Orders) -> Team:
+        ledger = LogLedger(number, self._folder, self._recorder, self._link.show)
+        return Team(number, self._folder.team(number), self._track, ledger, orders)
 
 
-async def _race(
-    config: RunConfig,
-    ready: ReadyTask,
-    baseline: Baseline,
-    folder: RunFolder,
-    open_model: OpenModel,
-    emit: events.Emit,
-    show: events.Show,
-) -> events.RunEnded:
-    try:
-        if not config.sandbox:
-            await emit(events.Notice(text="The sandbox is off: agents can do whatever you can."))
-        async with open_model(emit, show) as model:
-            await emit(events.ModelReady(model=model.info))
-            quiet = Quiet()
-            if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
-                quiet.holds.add(model.hold)
-            # The verifier has a sandbox of its own, so that it never waits for agents' commands.
-            for_agents, for_verifier = (ready.sandbox([folder.path], quiet) for _ in range(2))
-            verifier = ready.verifier(for_verifier, timed=baseline.timed)
-            track = Track(
-                ready=ready,
-                model=model,
-                sandbox=for_agents,
-                judge=Judge(ready.task, verifier, baseline),
-                prices=config.prices,
-                seed=config.seed,
-                emit=emit,
-                show=show,
-            )
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(config.seconds) as clock, asyncio.TaskGroup() as teams:
-                    for number, spec in enumerate(config.specs, start=1):
-                        teams.create_task(run_team(number, spec, folder.team(number), track))
-    except Exception as error:
-        return events.RunEnded(status="failed", reason=_explain(error, folder))
-    reason = "The time is up." if clock.expired() else "Every agent has spent its budget."
-    return events.RunEnded(status="finished", reason=reason)
+def ready_task(state: RunState) -> ReadyTask:
+    """A task folder as it is now, or a repository as it was when the run began."""
+    config = state.config
+    return make_ready(choose_task(config), confined=config.sandbox, copy=state.paths.task_copy)
 
 
 def _explain(error: BaseException, folder: RunFolder) -> str:
@@ -124,4 +171,4 @@ def _explain(error: BaseException, folder: RunFolder) -> str:
     if isinstance(error, UserError):
         return str(error)
     _logger.error("The run failed", exc_info=error)
-    return f"{type(error).__name__}: {error}. The details are in {folder.engine_output}."
+    return storable(f"{type(error).__name__}: {error}. The details are in {folder.engine_output}.")

@@ -24,7 +24,8 @@ _MAIN_ARGUMENT = {
 
 class Activity(Frozen):
     seq: int
-    agent: int
+    agent: int | None
+    """None for a person."""
     kind: Kind
     text: str
     score: float | None = None
@@ -43,16 +44,28 @@ def _describe(event: events.AnyEvent) -> list[tuple[Kind, str]]:
         case events.Post():
             return [("post", event.title)]
         case events.PostRead():
-            return [("read", f"read a{event.author}'s post {event.id}")]
+            whose = f"a{event.author}'s post" if event.author else "the hint in post"
+            return [("read", f"read {whose} {event.id}")]
         case events.VerdictGiven(outcome="failure"):
             return [("error", f"The verifier failed. {event.feedback}")]
         case events.VerdictGiven():
             return [("valid" if event.valid else "invalid", event.feedback)]
+        case events.AgentCrashed():
+            return [("error", f"{'Lost' if event.lost else 'Starting again'}: {event.reason}")]
+    return [("note", note)] if (note := _note(event)) else []
+
+
+def _note(event: events.AnyEvent) -> str | None:
+    match event:
         case events.Message(kind="hand_over"):
-            return [("note", "context full: handing over")]
+            return "context full: handing over"
         case events.AgentEnded():
-            return [("note", f"done: {event.budget} spent")]
-    return []
+            return f"done: {event.budget} spent"
+        case events.TeamStopped():
+            return "stopped this team"
+        case events.BudgetChanged():
+            return event.text
+    return None
 
 
 def _describe_reply(reply: Reply) -> list[tuple[Kind, str]]:

@@ -1,25 +1,32 @@
 """All that can happen in a run. Teams and agents count from 1."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from teamrace.engine.config import RunConfig
+from teamrace.engine.config import RunConfig, TeamSpec
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief, ModelInfo, Reply
-from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.manifest import BestKnown, Goal, Value
+from teamrace.tasks.noise import Baseline
 from teamrace.verifiers.verdict import Outcome
 
 Ending = Literal["finished", "stopped", "failed"]
 Stage = Literal["live", "confirm", "final", "unseen", "rescore"]
+PauseCause = Literal["person", "disk", "verifier", "server"]
+Breakpoint = Literal["invalid", "error", "best"]
+BudgetKind = Literal["turns", "tokens", "dollars"]
+MessageKind = Literal["start", "nudge", "hand_over", "hint", "correction"]
 
 
 class _Event(Frozen):
     seq: int = 0
     time: float = 0
-    """Seconds since 1970. The log sets it, and `seq`."""
+    """Seconds since 1970. The recorder sets it, `seq` and `elapsed`."""
+    elapsed: float | None = None
+    """Seconds of racing so far, without pauses and sleep. Format 1 has none."""
     team: int | None = None
     agent: int | None = None
 
@@ -32,6 +39,15 @@ class _AgentEvent(_TeamEvent):
     agent: int
 
 
+class HeadStart(Frozen):
+    """The best answer of an earlier run, with which every agent starts."""
+
+    run: str
+    score: float
+    file: str
+    """Relative to the run's folder."""
+
+
 class TaskFacts(Frozen):
     name: str
     goal: Goal
@@ -40,6 +56,15 @@ class TaskFacts(Frozen):
     best_known: BestKnown | None
     baseline: Baseline = Baseline()
     less_protected: bool = False
+    head_start: HeadStart | None = None
+
+
+class Paths(Frozen):
+    """Where things were on the machine when an engine started."""
+
+    run: Path | None = None
+    task_copy: Path | None = None
+    model: Path | None = None
 
 
 class RunStarted(_Event):
@@ -47,6 +72,15 @@ class RunStarted(_Event):
     run_id: str
     config: RunConfig
     task: TaskFacts
+    paths: Paths = Paths()
+
+
+class RunResumed(_Event):
+    type: Literal["run_resumed"] = "run_resumed"
+    run_id: str
+    """A copy of a run gets a new one, so that it has topics of its own."""
+    config: RunConfig
+    paths: Paths
 
 
 class ModelReady(_Event):
@@ -67,6 +101,49 @@ class RunEnded(_Event):
     reason: str
 
 
+class Paused(_Event):
+    """No turn starts and no time is charged until every cause has its `Continued`."""
+
+    type: Literal["paused"] = "paused"
+    cause: PauseCause
+    text: str
+
+
+class Continued(_Event):
+    type: Literal["continued"] = "continued"
+    cause: PauseCause
+
+
+class Stepped(_Event):
+    """Each paused agent takes one turn."""
+
+    type: Literal["stepped"] = "stepped"
+
+
+class BreakpointsSet(_Event):
+    type: Literal["breakpoints_set"] = "breakpoints_set"
+    breakpoints: list[Breakpoint]
+
+
+class BudgetChanged(_Event):
+    """For the whole run, or with `team`, for that team alone."""
+
+    type: Literal["budget_changed"] = "budget_changed"
+    config: RunConfig
+    specs: dict[int, TeamSpec]
+    text: str
+
+
+class ScoresCleared(_Event):
+    """No earlier verdict counts. Those that replace them are stored in the same transaction."""
+
+    type: Literal["scores_cleared"] = "scores_cleared"
+
+
+class TeamStopped(_TeamEvent):
+    type: Literal["team_stopped"] = "team_stopped"
+
+
 class TeamStarted(_TeamEvent):
     type: Literal["team_started"] = "team_started"
     brief: Brief
@@ -76,14 +153,23 @@ class Message(_AgentEvent):
     """What teamrace tells an agent. A `start` begins a new transcript from the team's brief."""
 
     type: Literal["message"] = "message"
-    kind: Literal["start", "nudge", "hand_over"]
+    kind: MessageKind
     text: str
+    note: str = ""
+    """The hand-over note within a `start`."""
 
 
 class Turn(_AgentEvent):
     type: Literal["turn"] = "turn"
     reply: Reply
     dollars: float
+
+
+class ToolStarted(_AgentEvent):
+    """Only for a call that cannot simply be made again after a crash."""
+
+    type: Literal["tool_started"] = "tool_started"
+    call_id: str
 
 
 class ToolResult(_AgentEvent):
@@ -94,7 +180,9 @@ class ToolResult(_AgentEvent):
     text: str
 
 
-class Post(_AgentEvent):
+class Post(_TeamEvent):
+    """A person's hint has no `agent`."""
+
     type: Literal["post"] = "post"
     id: int
     title: str
@@ -105,7 +193,7 @@ class Post(_AgentEvent):
 class PostRead(_AgentEvent):
     type: Literal["post_read"] = "post_read"
     id: int
-    author: int
+    author: int | None
 
 
 class Submission(_AgentEvent):
@@ -135,23 +223,47 @@ class VerdictGiven(_AgentEvent):
 
 class AgentEnded(_AgentEvent):
     type: Literal["agent_ended"] = "agent_ended"
-    budget: Literal["turns", "tokens", "dollars"]
+    budget: BudgetKind
+
+
+class AgentPaused(_AgentEvent):
+    """It has finished its turn, and waits for the run to go on."""
+
+    type: Literal["agent_paused"] = "agent_paused"
+
+
+class AgentCrashed(_AgentEvent):
+    type: Literal["agent_crashed"] = "agent_crashed"
+    reason: str
+    lost: bool
+    """Whether it was given up. If not, it starts again from the log."""
 
 
 AnyEvent = (
     RunStarted
+    | RunResumed
     | ModelReady
     | Notice
     | RunEnded
+    | Paused
+    | Continued
+    | Stepped
+    | BreakpointsSet
+    | BudgetChanged
+    | ScoresCleared
     | TeamStarted
+    | TeamStopped
     | Message
     | Turn
+    | ToolStarted
     | ToolResult
     | Post
     | PostRead
     | Submission
     | VerdictGiven
     | AgentEnded
+    | AgentPaused
+    | AgentCrashed
 )
 EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])
 
@@ -179,10 +291,10 @@ class ModelStatus(Frozen):
 Live = Writing | ModelStatus
 LIVE: TypeAdapter[Live] = TypeAdapter(Annotated[Live, Field(discriminator="type")])
 
-Emit = Callable[[AnyEvent], Awaitable[None]]
+Emit = Callable[[AnyEvent], Awaitable[object]]
 Show = Callable[[Live], None]
 
 
 def counted_score(verdict: VerdictGiven) -> float | None:
     """The one rule for which verdicts count towards a best."""
-    return verdict.score if verdict.counts and verdict.stage in ("live", "confirm") else None
+    return verdict.score if verdict.counts and verdict.stage != "unseen" else None

@@ -1,42 +1,73 @@
 """The event log: one SQLite file, with one writer and any number of readers."""
 
 import contextlib
+import errno
 import functools
+import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
+from teamrace.engine.frozen import Frozen
 from teamrace.engine.record.events import EVENT, AnyEvent
-from teamrace.engine.record.state import RunState, fold
+from teamrace.engine.record.fold import fold
+from teamrace.engine.record.state import RunState
 from teamrace.verifiers.errors import UserError
 
-FORMAT = 1
-SNAPSHOT_FORMAT = 1
+FORMAT = 2
+"""Format 2 has more kinds of event than 1, and one more index."""
+SNAPSHOT_FORMAT = 2
 """Raise it when the fold changes: a snapshot of another format is ignored."""
 
 _PAGE = 500
-_SCHEMA = f"""
-PRAGMA journal_mode = WAL;
-BEGIN;
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+_SCHEMA = """
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY, type TEXT NOT NULL, team INTEGER, agent INTEGER, json TEXT NOT NULL
 );
 CREATE INDEX events_by_agent ON events (team, agent);
 CREATE TABLE snapshot (format INTEGER PRIMARY KEY, json TEXT NOT NULL);
+"""
+_UPGRADE = f"""
+BEGIN;
+CREATE INDEX IF NOT EXISTS events_by_type ON events (type, team);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_TEXTS = ("text", "title", "body", "feedback", "reply.raw", "reply.thinking")
+_HOLDS_TEXT = "({})".format(
+    " OR ".join(f"instr(lower(json_extract(json, '$.{name}')), lower(:text))" for name in _TEXTS)
+)
+
+
+class Query(Frozen):
+    """Which events to find. What is left unset matches all."""
+
+    types: list[str] = []
+    team: int | None = None
+    agent: int | None = None
+    after: int = 0
+    until: int | None = None
+    text: str = ""
+    """Found in any letter case of ASCII, in what agents and people wrote or were told."""
+    limit: int | None = None
+    newest: bool = False
+    """Whether `limit` keeps the last events rather than the first."""
 
 
 class EventLog:
     def __init__(self, path: Path) -> None:
         self._path = path
+        # SQLite needs files beside the log, unless it is told that nothing can change.
+        mode = "mode=rw" if os.access(path.parent, os.W_OK) else "mode=ro"
+        if mode == "mode=ro" and not os.path.exists(f"{path}-wal"):
+            mode = "immutable=1"
         with self._explained():
             self._db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=30
+                f"{path.absolute().as_uri()}?{mode}", uri=True, isolation_level=None, timeout=30
             )
             # In WAL mode this survives a killed process; a power cut can lose only the last events.
             self._db.execute("PRAGMA synchronous = NORMAL")
@@ -48,12 +79,20 @@ class EventLog:
                 "Upgrade teamrace to open it.",
             )
 
-    @staticmethod
-    def create(path: Path) -> None:
-        """Raises FileExistsError rather than touch another run's log."""
-        path.touch(exist_ok=False)
-        with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
-            db.executescript(_SCHEMA)
+    @classmethod
+    def create(cls, path: Path, first: Sequence[AnyEvent]) -> None:
+        """It appears whole or not at all, so any log that exists can be resumed."""
+        draft = path.with_suffix(".new")
+        for leftover in path.parent.glob(f"{draft.name}*"):
+            leftover.unlink()
+        draft.touch()
+        try:
+            with cls(draft) as log, log._explained():
+                log._db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA} {_UPGRADE}")
+                log.append(first)
+            draft.rename(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
     def __enter__(self) -> Self:
         return self
@@ -64,15 +103,55 @@ class EventLog:
     def close(self) -> None:
         self._db.close()
 
-    def append(self, event: AnyEvent) -> str:
-        """Store an event that has its `seq`, and return its JSON."""
-        text = event.model_dump_json()
+    def upgrade(self) -> None:
+        """Before anything is added to a log of an older format. Its events stay as they are."""
         with self._explained():
-            self._db.execute(
-                "INSERT INTO events VALUES (?, ?, ?, ?, ?)",
-                (event.seq, event.type, event.team, event.agent, text),
-            )
-        return text
+            self._db.executescript(_UPGRADE)
+
+    def append(self, batch: Sequence[AnyEvent]) -> list[str]:
+        """Store events that have their `seq`, all or none, and return their JSON."""
+        rows = [(e.seq, e.type, e.team, e.agent, e.model_dump_json()) for e in batch]
+        with self._explained(), self._db:
+            self._db.execute("BEGIN")
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
+        return [row[-1] for row in rows]
+
+    def find(self, query: Query) -> list[AnyEvent]:
+        """In the order in which they happened."""
+        with self._explained():
+            return [EVENT.validate_json(text) for (text,) in self._select("json", query)]
+
+    def at(self, seq: int) -> AnyEvent:
+        return self.find(Query(after=seq - 1, until=seq))[0]
+
+    def fields(self, query: Query, *names: str) -> list[tuple[Any, ...]]:
+        """`seq`, `agent` and the named fields of each, which is quicker than whole events."""
+        columns = ["seq", "agent", *(f"json_extract(json, '$.{name}')" for name in names)]
+        with self._explained():
+            return self._select(", ".join(columns), query)
+
+    def _select(self, columns: str, query: Query) -> list[tuple[Any, ...]]:
+        clauses = {
+            "seq > :after": True,
+            "seq <= :until": query.until is not None,
+            "team = :team": query.team,
+            "agent = :agent": query.agent,
+            f"type IN ({', '.join(f':type{n}' for n in range(len(query.types)))})": query.types,
+            _HOLDS_TEXT: query.text,
+        }
+        where = " AND ".join(clause for clause, applies in clauses.items() if applies)
+        order = "DESC" if query.newest else "ASC"
+        values = query.model_dump() | {f"type{n}": name for n, name in enumerate(query.types)}
+        # Left to choose, SQLite would sort all of a team's events to find the last few.
+        index = "INDEXED BY events_by_agent" if query.team and query.agent else ""
+        if not index and query.limit and len(query.types) != 1:
+            index = "NOT INDEXED"
+        rows = self._db.execute(
+            f"SELECT {columns} FROM events {index} WHERE {where} ORDER BY seq {order} "
+            "LIMIT coalesce(:limit, -1)",
+            values,
+        ).fetchall()
+        return rows[::-1] if query.newest else rows
 
     def lines(self, after: int = 0) -> Iterator[str]:
         """Read in pages, so that a slow reader holds no transaction open."""
@@ -106,6 +185,8 @@ class EventLog:
         try:
             yield
         except (sqlite3.Error, ValidationError) as error:
+            if getattr(error, "sqlite_errorname", None) in _NO_ROOM:
+                raise OSError(errno.ENOSPC, f"The disk of {self._path} is full") from None
             reason = str(error).partition("\n")[0]
             raise UserError(
                 f"The log {self._path} cannot be used: {reason}.",

@@ -1,7 +1,6 @@
 """A run's results, in the forms that programs read."""
 
 import csv
-import hashlib
 import io
 from typing import Any
 
@@ -34,17 +33,9 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
 
 
 def best_answer(folder: RunFolder, state: RunState) -> bytes:
-    """The very bytes that were scored."""
     if state.best is None:
         raise UserError("The run has no valid answer.", "`teamrace export --events` shows why.")
-    path = folder.path / state.best.file
-    try:
-        answer = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.", "Restore that file.") from None
-    if hashlib.sha256(answer).hexdigest() != state.best.sha256:
-        raise UserError(f"{path} was changed after it was scored.", "Restore that file.")
-    return answer
+    return folder.answer(state.best.file, state.best.sha256)
 
 
 def scores_csv(state: RunState) -> str:
@@ -61,6 +52,10 @@ def scores_csv(state: RunState) -> str:
 
 
 def _status(state: RunState, team: TeamState) -> str:
+    if team.lost:
+        return "lost"
+    if team.helped:
+        return "helped"
     if team.done or state.status == "finished":
         return "ok" if team.best else "lost" if team.failures else "no_answer"
     return "lost" if state.status == "failed" else "unfinished"

@@ -1,22 +1,27 @@
 """A run's folder: its log, its teams' files, and how to reach its engine."""
 
+import contextlib
 import fcntl
+import hashlib
 import os
 import re
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.frozen import Frozen
+from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.record.log import EventLog
 from teamrace.engine.record.state import RunState, team_folder
 from teamrace.verifiers.errors import UserError, suggest
 from teamrace.verifiers.places import runs_folder
 
-_LOG = "events.db"
+_LOG, _LOCK = "events.db", "engine.lock"
+_LOCK_TRIES = 20
 _ANOTHER_FOLDER = "Give --out a new or empty folder."
 
 
@@ -43,8 +48,9 @@ class RunFolder:
             )
         folder = cls(Path(os.path.abspath(os.path.expanduser(out))))
         if os.path.exists(folder.path / _LOG):
-            raise UserError(f"{out} already holds a run.", _ANOTHER_FOLDER)
-        if os.path.exists(folder.path) and not (folder.path.is_dir() and _is_empty(folder.path)):
+            fix = f"{_ANOTHER_FOLDER} `teamrace resume` goes on with that run."
+            raise UserError(f"{out} already holds a run.", fix)
+        if os.path.exists(folder.path) and not (folder.path.is_dir() and _is_unused(folder.path)):
             raise UserError(f"{out} is not an empty folder.", _ANOTHER_FOLDER)
         return folder
 
@@ -54,9 +60,25 @@ class RunFolder:
         for path in (Path(os.path.expanduser(run)), runs_folder() / run):
             if os.path.isfile(path / _LOG):
                 return cls(Path(os.path.abspath(path)))
-        names = sorted((log.parent.name for log in runs_folder().glob(f"*/{_LOG}")), reverse=True)
+        names = [folder.path.name for folder in cls.all() if folder.path.parent == runs_folder()]
         fix = suggest(run, names[:20]) if names else "Give the folder that `teamrace run` printed."
         raise UserError(f'There is no run at or named "{run}".', fix)
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        """Those in the runs folder, and those that it links to, the latest first."""
+        logs = {
+            log.parent.resolve() if log.parent.is_symlink() else log.parent
+            for log in runs_folder().glob(f"*/{_LOG}")
+        }
+        return [cls(path) for path in sorted(logs, key=os.path.getmtime, reverse=True)]
+
+    def enlist(self) -> None:
+        """A link in the runs folder makes a run that is elsewhere show in the lists."""
+        if self.path.resolve() not in {known.path.resolve() for known in self.all()}:
+            with contextlib.suppress(OSError):
+                runs_folder().mkdir(parents=True, exist_ok=True)
+                (runs_folder() / f"{self.path.name}-{secrets.token_hex(2)}").symlink_to(self.path)
 
     @property
     def handle(self) -> str:
@@ -71,22 +93,51 @@ class RunFolder:
     def lost_reason(self) -> str:
         return f"The engine was killed or crashed. A crash leaves a trace in {self.engine_output}."
 
+    @property
+    def task_copy(self) -> Path:
+        """A repository as it was when the run began."""
+        return self.path / "task"
+
+    def answer(self, file: str, sha256: str) -> bytes:
+        """The very bytes that were scored."""
+        path = self.path / file
+        try:
+            answer = path.read_bytes()
+        except OSError as error:
+            raise UserError(
+                f"Cannot read {path}: {error.strerror}.", "Restore that file."
+            ) from None
+        if hashlib.sha256(answer).hexdigest() != sha256:
+            raise UserError(f"{path} was changed after it was scored.", "Restore that file.")
+        return answer
+
+    def bytes_on_disk(self) -> int:
+        total = 0
+        for parent, _, files in os.walk(self.path):
+            for name in files:
+                with contextlib.suppress(OSError):  # A live run's files come and go.
+                    total += os.lstat(os.path.join(parent, name)).st_blocks * 512
+        return total
+
     def team(self, number: int) -> Path:
         return self.path / team_folder(number)
 
-    def create(self) -> None:
+    def claim(self) -> int:
+        """Make the folder of a new run, and lock it."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
+            lock = self.lock()
         except OSError as error:
             raise UserError(
                 f"Cannot create {self.path}: {error.strerror}.", _ANOTHER_FOLDER
             ) from None
-        try:
-            EventLog.create(self.path / _LOG)
-        except OSError as error:
-            raise UserError(
-                f"Cannot start a log in {self.path}: {error.strerror}.", _ANOTHER_FOLDER
-            ) from None
+        if os.path.exists(self.path / _LOG):
+            os.close(lock)
+            raise UserError(f"{self.path} already holds a run.", _ANOTHER_FOLDER)
+        return lock
+
+    def start_log(self, first: Sequence[AnyEvent]) -> None:
+        EventLog.create(self.path / _LOG, first)
 
     def open_log(self) -> EventLog:
         return EventLog(self.path / _LOG)
@@ -97,19 +148,32 @@ class RunFolder:
         with self.open_log() as log:
             if state := log.state():
                 if not (alive or state.ended):
-                    state.status, state.reason = "failed", self.lost_reason
+                    state.status, state.reason, state.pauses = "failed", self.lost_reason, {}
                 return state
         raise UserError(f"The run in {self.path} has no events.", f"See {self.engine_output}.")
 
     def lock(self) -> int:
         """A descriptor that marks the engine as alive for as long as any process holds it."""
-        descriptor = os.open(self.path / "engine.lock", os.O_CREAT | os.O_RDWR, 0o644)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        return descriptor
+        descriptor = os.open(self.path / _LOCK, os.O_CREAT | os.O_RDWR, 0o644)
+        for _ in range(_LOCK_TRIES):  # A viewer holds it for an instant, to see if it is held.
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self.set_contact(None)
+                return descriptor
+            time.sleep(0.01)
+        os.close(descriptor)
+        raise self.busy
+
+    @property
+    def busy(self) -> UserError:
+        return UserError(
+            f"{self.handle} is running, and a run can have only one engine.",
+            "`teamrace attach` watches it, and `teamrace stop` ends it.",
+        )
 
     def engine_alive(self) -> bool:
         try:
-            with (self.path / "engine.lock").open() as file:
+            with (self.path / _LOCK).open() as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
@@ -131,5 +195,7 @@ class RunFolder:
             path.write_text(contact.model_dump_json())
 
 
-def _is_empty(folder: Path) -> bool:
-    return os.access(folder, os.R_OK) and not any(folder.iterdir())
+def _is_unused(folder: Path) -> bool:
+    """Empty, or left by a start that was killed before it had a log."""
+    names = os.listdir(folder) if os.access(folder, os.R_OK) else None
+    return names == [] or _LOCK in (names or ())

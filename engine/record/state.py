@@ -1,7 +1,7 @@
-"""The fold: a bounded summary of a run, made from its events and nothing else."""
+"""A bounded summary of a run. `fold.py` makes it from the events, and from nothing else."""
 
 from pathlib import PurePosixPath
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -9,13 +9,10 @@ from teamrace.engine.config import RunConfig, TeamSpec
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
-from teamrace.engine.record.activity import Activity, Kind, summarise
-from teamrace.tasks.manifest import beats
-
-MAX_ACTIVITY, MAX_HISTORY, MAX_NOTICES = 60, 200, 20
+from teamrace.engine.record.activity import Activity
 
 Status = Literal["loading", "running"] | events.Ending
-Item = TypeVar("Item")
+Axis = Literal["time", "tokens", "dollars"]
 
 
 class Spent(BaseModel):
@@ -48,23 +45,45 @@ class Best(Frozen):
     team: int
     agent: int
     seq: int
+    """Of its verdict."""
     file: str
     """Relative to the run's folder."""
     sha256: str
 
 
+class Step(Frozen):
+    """A new best, with what had been spent on it."""
+
+    seq: int
+    score: float
+    time: float
+    tokens: int
+    dollars: float
+
+
 class AgentState(BaseModel):
-    doing: Literal["turn", "tool", "done"] = "turn"
+    doing: Literal["turn", "tool", "paused", "done", "lost"] = "turn"
     calls_left: int = 0
     spent: Spent = Spent()
+    best: Best | None = None
+    contexts: int = 0
+    started_seq: int = 0
+    """Where its present transcript begins."""
+
+    @property
+    def best_score(self) -> float | None:
+        return self.best.score if self.best else None
+
+    @property
+    def ended(self) -> bool:
+        return self.doing in ("done", "lost")
 
 
 class Standing(BaseModel):
     """What a team and a whole run both have."""
 
     best: Best | None = None
-    history: list[tuple[float, float]] = []
-    """Seconds into the race, and the best score from then on."""
+    history: list[Step] = []
     spent: Spent = Spent()
 
     @property
@@ -76,45 +95,69 @@ class TeamState(Standing):
     number: int
     spec: TeamSpec
     agents: list[AgentState]
+    started_seq: int = 0
+    last_submission: int = 0
     submissions: int = 0
+    """Those that were judged."""
     valid: int = 0
     failures: int = 0
     """Of the verifier itself."""
     posts: int = 0
+    stopped: bool = False
+    helped: bool = False
     activity: list[Activity] = []
     last_seq: int = 0
 
     @property
     def done(self) -> bool:
-        return all(agent.doing == "done" for agent in self.agents)
+        return self.stopped or all(agent.ended for agent in self.agents)
+
+    @property
+    def lost(self) -> bool:
+        return any(agent.doing == "lost" for agent in self.agents)
 
 
 class RunState(Standing):
     run_id: str
     config: RunConfig
     task: events.TaskFacts
+    paths: events.Paths
     teams: list[TeamState]
     seq: int
     time: float
-    race_started: float | None = None
+    began: float
+    raced: float = 0
+    """Seconds, as of the last event."""
+    engine_seq: int = 1
+    """The event with which the latest engine started."""
     status: Status = "loading"
     reason: str = ""
     model: ModelInfo | None = None
     notices: list[str] = []
+    pauses: dict[events.PauseCause, str] = {}
+    breakpoints: list[events.Breakpoint] = []
+    failed_in_a_row: list[int] = []
+    """The verdicts that were failures, since the verifier last worked."""
 
     @property
     def ended(self) -> bool:
         return self.status not in ("loading", "running")
 
+    @property
+    def clock_runs(self) -> bool:
+        return self.status == "running" and not self.pauses
+
+    @property
+    def phase(self) -> Status | Literal["paused"]:
+        return "paused" if self.status == "running" and self.pauses else self.status
+
     def elapsed(self, now: float | None = None) -> float:
         """Seconds of racing, up to the last event or, in a live run, up to `now`."""
-        if self.race_started is None:
-            return 0
-        return max(0, (self.time if self.ended or now is None else now) - self.race_started)
+        return self.raced + (max(0, now - self.time) if now and self.clock_runs else 0)
 
     def budget_share(self, now: float | None = None) -> float:
         shares = [
-            1 if agent.doing == "done" else agent.spent.share_of(team.spec)
+            1 if agent.ended or team.stopped else agent.spent.share_of(team.spec)
             for team in self.teams
             for agent in team.agents
         ]
@@ -133,95 +176,3 @@ class RunState(Standing):
 def team_folder(team: int) -> PurePosixPath:
     """Relative to the run's folder."""
     return PurePosixPath("teams", str(team))
-
-
-def fold(state: RunState | None, event: events.AnyEvent) -> RunState:
-    """The state after `event`. It updates `state` in place, since a copy per event is too slow."""
-    if isinstance(event, events.RunStarted):
-        return _begin(event)
-    if state is None:
-        raise ValueError("a run's first event must be run_started")
-    state.seq, state.time = event.seq, event.time
-    match event:
-        case events.ModelReady():
-            state.status, state.model, state.race_started = "running", event.model, event.time
-        case events.Notice():
-            _append(state.notices, event.text, MAX_NOTICES)
-        case events.RunEnded():
-            state.status, state.reason = event.status, event.reason
-        case _ if event.team and event.agent:
-            _fold_agent_event(state, state.teams[event.team - 1], event.agent, event)
-    return state
-
-
-def _begin(event: events.RunStarted) -> RunState:
-    teams = [
-        TeamState(number=number, spec=spec, agents=[AgentState() for _ in range(spec.size)])
-        for number, spec in enumerate(event.config.specs, start=1)
-    ]
-    return RunState(
-        run_id=event.run_id,
-        config=event.config,
-        task=event.task,
-        teams=teams,
-        seq=event.seq,
-        time=event.time,
-    )
-
-
-def _fold_agent_event(
-    state: RunState, team: TeamState, number: int, event: events.AnyEvent
-) -> None:
-    agent = team.agents[number - 1]
-    team.last_seq = event.seq
-    score, rank = None, None
-    match event:
-        case events.Turn():
-            for spent in (agent.spent, team.spent, state.spent):
-                spent.add(event)
-            agent.calls_left = len(event.reply.calls)
-            agent.doing = "tool" if agent.calls_left else "turn"
-        case events.ToolResult():
-            agent.calls_left -= 1
-            agent.doing = "tool" if agent.calls_left else "turn"
-        case events.AgentEnded():
-            agent.doing = "done"
-        case events.Post():
-            team.posts += 1
-        case events.VerdictGiven():
-            score, rank = event.score, _fold_verdict(state, team, event)
-    for kind, text in summarise(event):
-        line = Activity(seq=event.seq, agent=number, kind=rank or kind, text=text, score=score)
-        _append(team.activity, line, MAX_ACTIVITY)
-
-
-def _fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven) -> Kind | None:
-    if verdict.stage == "live":
-        team.submissions += 1
-        team.valid += verdict.valid
-    team.failures += verdict.outcome == "failure"
-    score = events.counted_score(verdict)
-    if score is None:
-        return None
-    best = Best(
-        score=score,
-        team=team.number,
-        agent=verdict.agent,
-        seq=verdict.seq,
-        file=str(team_folder(team.number) / verdict.file),
-        sha256=verdict.sha256,
-    )
-    rank: Kind | None = None
-    holders: list[tuple[Standing, Kind]] = [(team, "team_best"), (state, "run_best")]
-    for holder, kind in holders:
-        if beats(state.task.goal, score, holder.best_score):
-            holder.best, rank = best, kind
-            if len(holder.history) >= MAX_HISTORY:
-                del holder.history[1::2]
-            holder.history.append((state.elapsed(), score))
-    return rank
-
-
-def _append(items: list[Item], item: Item, limit: int) -> None:
-    items.append(item)
-    del items[:-limit]

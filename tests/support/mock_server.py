@@ -6,10 +6,10 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def stream(*deltas, finish="stop"):
+def stream(*deltas, finish="stop", read=50, written=7):
     chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
     if finish:
-        usage = {"prompt_tokens": 50, "completion_tokens": 7}
+        usage = {"prompt_tokens": read, "completion_tokens": written}
         usage["prompt_tokens_details"] = {"cached_tokens": 30}
         chunks += [{"choices": [{"delta": {}, "finish_reason": finish}]}, {"usage": usage}]
     lines = (f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n" for chunk in chunks)
@@ -24,35 +24,54 @@ def tool_call(name, **arguments):
     return stream({"tool_calls": [first]}, {"tool_calls": [rest]}, finish="tool_calls")
 
 
-def error(status, message):
-    return status, "application/json", json.dumps({"error": {"message": message}})
+def error(status, message, headers=None, **fields):
+    return status, "application/json", json.dumps({"error": {"message": message} | fields}), headers
+
+
+def prompt_tokens(body):
+    return len(json.dumps(body["messages"])) // 4
 
 
 @contextlib.contextmanager
-def mock_server(script, models=("mock",)):
-    """`script` is a list of responses, or a function from a request's body to one."""
+def mock_server(script, models=("mock",), port=0, pages=None):
+    """`script` is a list of responses, or a function from a request's body to one.
+
+    `pages` maps other paths to functions that give their JSON.
+    """
+    pages = {"/v1/models": lambda: {"data": [{"id": m} for m in models]}} | (pages or {})
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self._send(200, "application/json", json.dumps({"data": [{"id": m} for m in models]}))
+            page = pages.get(self.path)
+            self._send(200 if page else 404, "application/json", json.dumps(page and page()))
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if self.path != "/v1/chat/completions":
+                self.do_GET()
+                return
             server.bodies.append(body)
             server.keys.append(self.headers["Authorization"])
             self._send(*(script(body) if callable(script) else script[len(server.bodies) - 1]))
 
-        def _send(self, status, kind, text):
+        def _send(self, status, kind, text, headers=None):
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)
-                self.send_header("Content-Type", kind)
+                for header in ({"Content-Type": kind} | (headers or {})).items():
+                    self.send_header(*header)
                 self.end_headers()
                 self.wfile.write(text.encode())
 
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+        def handle_error(self, *_):
+            pass  # A killed client leaves half a request.
+
+    with Server(("127.0.0.1", port), Handler) as server:
         server.bodies, server.keys = [], []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

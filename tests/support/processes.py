@@ -1,6 +1,7 @@
 """Real processes: the command line, and servers on loopback."""
 
 import contextlib
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 TEAMRACE = str(Path(sys.executable).with_name("teamrace"))
 
@@ -18,6 +20,13 @@ def teamrace(*arguments, program=TEAMRACE, **options):
     )
     assert "Traceback" not in result.stderr or "The scorer" in result.stderr, result.stderr
     return result
+
+
+def need(program, how):
+    """CI sets TEAMRACE_TEST_ALL, so that nothing is skipped there."""
+    if not program:
+        (pytest.fail if os.environ.get("TEAMRACE_TEST_ALL") else pytest.skip)(how)
+    return program
 
 
 def wait_until(condition, seconds=120):

@@ -6,11 +6,15 @@ import inspect
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from unittest import mock
 
+from teamrace.engine.bus.commands import Command
 from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import ModelInfo, Reply, Usage
 from teamrace.engine.models.tool_calls import split_reply
-from teamrace.engine.race.launch import try_task
+from teamrace.engine.race import resume
+from teamrace.engine.race.begin import begin_run, try_task
+from teamrace.engine.race.control import command_run
 from teamrace.engine.race.run import run_race
 from teamrace.engine.record.run_folder import RunFolder
 
@@ -36,9 +40,10 @@ class ScriptedModel:
         self.holds = 0
         self.requests = defaultdict(list)
 
-    def open(self, brief, speaker):
+    def open(self, brief, speaker, earlier=()):
         self.briefs[speaker.team, speaker.agent] = brief
-        return _Conversation(self, speaker, len(brief.system) // 4)
+        usage = earlier[-1].reply.usage if earlier else Usage(input_tokens=len(brief.system) // 4)
+        return _Conversation(self, speaker, usage.input_tokens + usage.output_tokens)
 
     @contextlib.asynccontextmanager
     async def hold(self):
@@ -49,6 +54,12 @@ class ScriptedModel:
         return [item.text for request in self.requests[team, agent] for item in request.inputs]
 
 
+def _tokens(item):
+    """Each digit is one, as in Qwen."""
+    digits = sum(map(item.text.count, "0123456789"))
+    return digits + (len(item.text) - digits) // 4
+
+
 @dataclass
 class _Conversation:
     model: ScriptedModel
@@ -57,7 +68,8 @@ class _Conversation:
 
     async def reply(self, request, on_text):
         who = self.speaker.team, self.speaker.agent
-        self.model.requests[who].append(request)
+        if self.model.requests is not None:
+            self.model.requests[who].append(request)
         raw = self.model.script(self.speaker, self.model.turns[who], request)
         raw = await raw if inspect.isawaitable(raw) else raw
         self.model.turns[who] += 1
@@ -65,12 +77,12 @@ class _Conversation:
         raw = raw[: 4 * request.max_tokens]
         on_text(raw)
         usage = Usage(
-            input_tokens=self.tokens + sum(len(item.text) // 4 for item in request.inputs),
+            input_tokens=self.tokens + sum(map(_tokens, request.inputs)),
             cached_tokens=self.tokens,
             output_tokens=max(1, len(raw) // 4),
         )
+        assert usage.input_tokens + usage.output_tokens <= self.model.info.context
         self.tokens = usage.input_tokens + usage.output_tokens
-        assert self.tokens <= self.model.info.context
         parts = split_reply(raw, starts_thinking=False)
         return Reply(raw=raw, text=parts.text, calls=parts.calls, cut=cut, usage=usage)
 
@@ -86,24 +98,37 @@ class Race:
         self.config = RunConfig(**{"task": "labs", "teams": 1, "team_size": 1} | settings)
         self.folder = RunFolder(path / "run")
         self.stop = asyncio.Event()
-        self.folder.create()
-        self._lock = open(self.folder.lock())  # noqa: SIM115 (closed when the race ends)
+        self.listener = self.earlier = self._budget = None
 
-    async def _run(self):
-        with self._lock:
-            ready, baseline = await asyncio.to_thread(try_task, self.config, print)
-            await run_race(self.config, ready, baseline, self.folder, self._open_model, self.stop)
+    def resumed(self, **budget):
+        self.stop, self._budget = asyncio.Event(), budget
         return self
 
-    def _open_model(self, emit, show):
+    def _launch(self):
+        if self._budget is None:
+            tried = try_task(self.config, print, self.earlier)
+            return begin_run(self.config, tried, self.folder, None)
+        with mock.patch.object(resume, "_model", lambda folder, state, config: (config, None)):
+            return resume.resume_run(self.folder, self._budget, str, print)
+
+    async def _run(self, launch=None):
+        launch = launch or await asyncio.to_thread(self._launch)
+        with open(launch.lock):
+            await run_race(self.folder, self._open_model, self.stop, self.listener, launch.broker)
+        return self
+
+    def _open_model(self, state, emit, show):
         return contextlib.nullcontext(self.model)
+
+    async def tell(self, command, **details):
+        await command_run(self.folder, Command(command=command, **details))
 
     def __await__(self):
         return self._run().__await__()
 
     async def __aenter__(self):
-        self.running = asyncio.create_task(self._run())
-        await until(lambda: self.running.done() or self.events("model_ready"))
+        self.running = asyncio.create_task(self._run(await asyncio.to_thread(self._launch)))
+        await until(lambda: self.running.done() or self.state.status != "loading")
         return self
 
     async def __aexit__(self, *_):

@@ -24,7 +24,7 @@ def teamrace(context: click.Context) -> None:
 
 
 for command in (
-    *(run.run, runs.attach, runs.stop, runs.export),
+    *(run.run, run.resume, runs.runs, runs.attach, runs.stop, runs.export),
     *(tasks.verify, tasks.tasks, machine.models, machine.doctor, machine.setup),
     bench.bench,
 ):

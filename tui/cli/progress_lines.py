@@ -17,7 +17,7 @@ class ProgressLines:
 
     def __call__(self, state: RunState, event: events.AnyEvent) -> None:
         match event:
-            case events.RunStarted():
+            case events.RunStarted() | events.RunResumed():
                 output.tell(f"Run: {self._folder.path}")
                 config = state.config
                 output.tell(f"{state.task.name}, {wording.shape(config)}, {wording.budget(config)}")
@@ -28,12 +28,19 @@ class ProgressLines:
                 for warning in model.warnings:
                     output.warn(warning)
                 expected, too_little = wording.prospects(state.config, model)
+                if state.spent.turns:
+                    expected = too_little = ""
+                    output.tell(f"Spent so far: {wording.spending(state.spent)}")
                 if expected:
                     output.tell(f"Forecast: {expected}")
                 if too_little:
                     output.warn(too_little)
             case events.Notice():
                 output.warn(event.text)
+            case events.Paused():
+                output.warn(event.text, loud=event.cause != "person")
+            case events.Continued() if state.status == "running" and not state.pauses:
+                output.tell("The run goes on.")
             case _ if event.team:
                 self._tell_activity(state, event.team, event.seq)
 
@@ -42,7 +49,7 @@ class ProgressLines:
         for line in state.teams[team - 1].activity[-1:]:
             if line.seq == seq and line.kind not in _QUIET_KINDS:
                 output.tell(
-                    f"{clock} team {team} a{line.agent} {wording.headline(line)}  {line.text}"
+                    f"{clock} team {team} {wording.who(line)} {wording.headline(line)}  {line.text}"
                 )
         if state.elapsed() - self._summarised >= _SUMMARY_SECONDS:
             self._summarised = state.elapsed()

@@ -1,4 +1,4 @@
-"""`attach`, `stop` and `export`: commands on a run that exists."""
+"""`runs`, `attach`, `stop` and `export`: commands on runs that exist."""
 
 import asyncio
 import sys
@@ -7,15 +7,13 @@ from typing import NoReturn
 import click
 
 from teamrace.engine.record import results
+from teamrace.engine.record.listing import list_runs
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.units import format_bytes
 from teamrace.tui import wording
-from teamrace.tui.cli import output
+from teamrace.tui.cli import options, output
 from teamrace.tui.cli.progress_lines import ProgressLines
 from teamrace.verifiers.errors import UserError
-
-headless_option = click.option(
-    "--headless", is_flag=True, help="Print progress lines on stderr in place of the live panes."
-)
 
 
 def open_app(folder: RunFolder | None) -> NoReturn:
@@ -51,18 +49,22 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
         if apply := wording.how_to_apply(folder, state):
             output.say(f"Apply:  {apply}")
         output.say(f"Run:    {folder.path}")
+    if state.status != "finished" and not as_json:
+        output.say(f"Go on:  {wording.command('resume', folder)}")
     sys.exit(1 if state.status == "failed" else 0)
 
 
 @click.command()
 @click.argument("run")
-@headless_option
-@output.json_option
+@options.display
 def attach(run: str, headless: bool, as_json: bool) -> None:
     """Watch a run. RUN is its folder or its name."""
+    watch(RunFolder.find(run), headless=headless, as_json=as_json)
+
+
+def watch(folder: RunFolder, *, headless: bool, as_json: bool) -> NoReturn:
     from teamrace.engine.bus.feed import RunFeed
 
-    folder = RunFolder.find(run)
     if output.has_terminal() and not (headless or as_json):
         folder.open_log().close()  # Any fault in it is best told before the app opens.
         open_app(folder)
@@ -108,3 +110,17 @@ def export(run: str, events: bool, best: bool, scores: bool) -> None:
     else:
         stdout.write(results.best_answer(folder, folder.state()))
     stdout.flush()
+
+
+@click.command()
+@output.json_option
+def runs(as_json: bool) -> None:
+    """List the runs, the latest first."""
+    listed = [(entry, entry.folder.bytes_on_disk()) for entry in list_runs()]
+    if as_json:
+        output.print_json([entry.as_json() | {"bytes": size} for entry, size in listed])
+    elif listed:
+        rows = [(*wording.run_row(entry), format_bytes(size)) for entry, size in listed]
+        output.print_table((*wording.RUN_COLUMNS, "on disk"), rows)
+    else:
+        output.say("There are no runs yet. `teamrace run labs --model tiny` starts one.")

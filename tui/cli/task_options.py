@@ -22,7 +22,16 @@ def _switch(flags: str, text: str) -> Callable[[Any], Any]:
     return click.option(flags, is_flag=True, default=None, help=text)
 
 
-_OPTIONS = (
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+task_options = together(
     _many("--param", "params", "NAME=VALUE", "Set one of the task's parameters."),
     click.option("--goal", metavar="TEXT", help="Repository: what agents are to do."),
     click.option(
@@ -52,12 +61,6 @@ _OPTIONS = (
     _many("--limit", "limits", "NAME=VALUE", "Change a command's limit, such as seconds."),
     _switch("--timed/--not-timed", "Score one at a time.  [default: if the score varies]"),
 )
-
-
-def task_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.local.layout import Layout, ModelFile, lay_out, read_model
 from teamrace.engine.models.local.planner import parked_bytes
 from teamrace.engine.models.local.speeds import recall_speed
-from teamrace.engine.race.launch import model_source
+from teamrace.engine.race.local_model import model_source
 from teamrace.engine.units import counted, format_bytes
 from teamrace.tasks.catalogue import choose_task
 from teamrace.tui import wording

@@ -16,14 +16,9 @@ from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.files.download import fetch, look_up
 from teamrace.engine.models.files.presets import next_smaller
 from teamrace.engine.models.files.sources import Source, parse_source
-from teamrace.engine.models.local.layout import lay_out, read_model
-from teamrace.engine.race.launch import (
-    Launch,
-    check_surroundings,
-    model_source,
-    start_detached,
-    try_task,
-)
+from teamrace.engine.race.begin import begin_run, check_surroundings, try_task
+from teamrace.engine.race.launch import Launch, start_detached
+from teamrace.engine.race.local_model import model_source, settled
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
@@ -77,22 +72,18 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     async def _checked(self) -> Launch:
         config = self._config
         folder = await check_surroundings(config, None)
-        ready, baseline = await in_thread(lambda: try_task(config, self._note))
-        if lines := introduction(ready, baseline):
+        tried = await in_thread(lambda: try_task(config, self._note))
+        if lines := introduction(tried):
             text = "\n\n".join("⚠ " * is_caution + line for is_caution, line in lines)
             if await self._ask("Before the race", text, [START, BACK]) != START:
                 raise _CancelledError
-        launch = Launch(
-            config=config, folder=folder.path, task_copy=ready.folder, baseline=baseline
-        )
         if config.server:
-            return launch
-        assert self._machine
-        source, path = await self._obtain(model_source(config, self._machine))
-        if source.preset:
-            config = config.model_copy(update={"model": source.name})
-        lay_out(source.name, await in_thread(lambda: read_model(path)), config, self._machine)
-        return launch.model_copy(update={"config": config, "model_path": path})
+            return begin_run(config, tried, folder, None)
+        machine = self._machine
+        assert machine
+        source, path = await self._obtain(model_source(config, machine))
+        config = await in_thread(lambda: settled(self._config, source, path, machine))
+        return begin_run(config, tried, folder, path)
 
     async def _obtain(self, source: Source) -> tuple[Source, Path]:
         try:

@@ -53,10 +53,15 @@ class BestPlot(PlotWidget, can_focus=False):
         )
         self.clear()
         lines = [
-            (team.history, team_colour(self.app, team.number))
+            ([(step.time, step.score) for step in team.history], team_colour(self.app, team.number))
             for team in reversed(state.ranking()[:_TEAMS_DRAWN])
         ]
-        lines.append((state.history, self.app.current_theme.accent or ""))
+        lines.append(
+            (
+                [(step.time, step.score) for step in state.history],
+                self.app.current_theme.accent or "",
+            )
+        )
         scores = [score for history, _ in lines for _, score in history]
         low, high = min(scores, default=0), max(scores, default=1)
         margin = (high - low) * 0.05 or abs(high) * 0.1 or 1

@@ -6,6 +6,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from teamrace.verifiers.errors import is_disk_full
+
 
 class FileToolError(Exception):
     """The message is feedback for the agent."""
@@ -60,6 +62,8 @@ class Folder:
                     raise FileToolError(f"{path} is not a regular file.")
                 yield file
         except OSError as error:
+            if is_disk_full(error):  # No fault of the agent's.
+                raise
             raise FileToolError(f"{path}: {error.strerror}.") from None
 
     def _parts(self, path: str) -> tuple[str, ...]:

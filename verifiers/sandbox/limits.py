@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_serializer
 
 MIB = 1024 * 1024
 
@@ -18,6 +18,11 @@ class Limits(BaseModel):
     disk_mb: _Count = 1024
     output_mb: _Count = 4
     cores: _Count = 1
+
+    @model_serializer
+    def _only_what_is_set(self) -> dict[str, float]:
+        """A stored default would later override the task's own limit."""
+        return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
 
     def describe(self, limit: str) -> str:
         return {

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -73,11 +73,12 @@ class Sandbox:
         hidden: Sequence[Path] = (),
         apart: bool = False,
         timed: bool = False,
+        on_start: Callable[[], Awaitable[object]] | None = None,
     ) -> CommandResult:
         """Run `command` in `folder`, the only place where it may write.
 
         `hidden` lies within `readable`. `apart` keeps stderr out of stdout. A `timed` command has
-        the machine to itself.
+        the machine to itself. `on_start` is awaited once the command has its turn.
         """
         folder = folder.resolve()
         with contextlib.suppress(OSError):
@@ -89,6 +90,8 @@ class Sandbox:
             writable=(folder, *self._devices),
         )
         async with self._quiet.alone() if timed else self._places:
+            if on_start:
+                await on_start()
             with contextlib.ExitStack() as stack:
                 ruleset = None
                 if self.confined and sys.platform == "darwin":

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from teamrace.verifiers.api_key import environment_without_key
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.places import made_once
 
@@ -50,7 +51,13 @@ def python_with(packages: Sequence[str], tell: Callable[[str], None]) -> TaskPyt
         tell(f"Installing {', '.join(packages)}. This happens once.")
         pip = [f"{folder}/bin/python", "-m", "pip", "install", "--quiet", "--no-input", "--"]
         for command in ([sys.executable, "-m", "venv", str(folder)], [*pip, *wanted]):
-            result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            result = subprocess.run(
+                command,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                env=environment_without_key(),
+            )
             if result.returncode:
                 lines = (result.stdout + result.stderr).strip().splitlines()
                 reason = [line for line in lines if "error" in line.lower()] or lines

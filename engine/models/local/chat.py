@@ -55,15 +55,24 @@ class Chat:
 
     def prepare(self, ask: wire.Ask) -> Prepared:
         """Render and tokenize. This alone may run in another thread, beside the decoding."""
-        prefix, inputs = None, ask.request.inputs
-        if ask.opening:
-            shared, pieces = self._template.start(ask.opening.brief, inputs[0])
-            if (key := tuple(shared)) not in self._prefixes:
-                self._prefixes[key] = Prefix(self._vocabulary.encode(shared, at_start=True))
-            prefix = self._prefixes[key]
-        if not ask.opening or ask.opening.history:
-            pieces = self._template.after_reply(inputs)
-        return Prepared(ask, prefix, self._vocabulary.encode(pieces), opens_thinking(pieces))
+        prefix, opening = None, ask.opening
+        exchanges = (
+            [(turn.inputs, turn.reply.token_ids) for turn in opening.earlier] if opening else []
+        )
+        tokens: list[int] = []
+        for inputs, written in [*exchanges, (ask.request.inputs, [])]:
+            if opening and prefix is None:
+                shared, pieces = self._template.start(opening.brief, *inputs)
+                prefix = self._prefix(shared)
+            if tokens or not opening or opening.history:
+                pieces = self._template.after_reply(inputs)
+            tokens += self._vocabulary.encode(pieces) + written
+        return Prepared(ask, prefix, tokens, opens_thinking(pieces))
+
+    def _prefix(self, shared: list[Piece]) -> Prefix:
+        if (key := tuple(shared)) not in self._prefixes:
+            self._prefixes[key] = Prefix(self._vocabulary.encode(shared, at_start=True))
+        return self._prefixes[key]
 
     def begin(self, prepared: Prepared) -> wire.Answer | None:
         """Start a turn, or answer at once that there is no room for it."""

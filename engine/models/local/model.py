@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import re
 from array import array
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from teamrace.engine.children import Child, background, child_process
@@ -15,6 +15,7 @@ from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.protocol import (
     Brief,
     ContextFullError,
+    Exchange,
     ModelInfo,
     OnText,
     Reply,
@@ -28,8 +29,7 @@ from teamrace.verifiers.errors import UserError
 MAX_RESTARTS = 3
 """In a row, with no reply finished in between."""
 
-# A GPU backend allocates scratch memory as it goes, and aborts if that fails.
-_OUT_OF_MEMORY = re.compile("out of memory|OutOfDeviceMemory|failed to allocate", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile("out of memory|OutOfDeviceMemory|to allocate", re.IGNORECASE)
 
 
 @dataclass
@@ -40,12 +40,11 @@ class _Pending:
 
 
 class LocalConversation:
-    def __init__(self, model: "LocalModel", number: int, brief: Brief, speaker: Speaker) -> None:
+    def __init__(self, model: "LocalModel", number: int, opening: wire.Opening) -> None:
         self.pending: _Pending | None = None
         self._model = model
         self._number = number
-        self._brief = brief
-        self._speaker = speaker
+        self._opening = opening
         self._history = array("i")
         self._known_to: Child | None = None
 
@@ -57,8 +56,9 @@ class LocalConversation:
         finally:
             self.pending = None
         if answer.reply is None:
-            raise ContextFullError
+            raise ContextFullError(self._model.info.context)
         self._history.extend(answer.added + answer.reply.token_ids)
+        self._opening.earlier.clear()  # The history now has their tokens.
         return answer.reply
 
     def send_pending(self) -> None:
@@ -67,8 +67,7 @@ class LocalConversation:
             return
         opening = None
         if self._known_to is not child:
-            history = self._history.tolist()
-            opening = wire.Opening(speaker=self._speaker, brief=self._brief, history=history)
+            opening = self._opening.model_copy(update={"history": self._history.tolist()})
             self._known_to = child
         ask = wire.Ask(conversation=self._number, opening=opening, request=self.pending.request)
         child.send(ask.model_dump_json())
@@ -104,9 +103,12 @@ class LocalModel:
         self._hold: asyncio.Event | None = None
         """While it is to be held. It is set once the process is still."""
 
-    def open(self, brief: Brief, speaker: Speaker) -> LocalConversation:
+    def open(
+        self, brief: Brief, speaker: Speaker, earlier: Sequence[Exchange] = ()
+    ) -> LocalConversation:
         number = next(self._numbers)
-        self.conversations[number] = LocalConversation(self, number, brief, speaker)
+        opening = wire.Opening(speaker=speaker, brief=brief, history=[], earlier=list(earlier))
+        self.conversations[number] = LocalConversation(self, number, opening)
         return self.conversations[number]
 
     @contextlib.asynccontextmanager
@@ -131,10 +133,11 @@ class LocalModel:
                 failure = await self._serve(child)
                 self.child = None
                 last_words = await child.last_words()
+            # A GPU backend allocates scratch memory as it goes, and aborts if that fails.
             if not failure and _OUT_OF_MEMORY.search(child.recent_errors):
-                failure = wire.LoadFailed(reason=last_words.rstrip("."), out_of_memory=True)
+                failure = wire.LoadFailed(reason=last_words.rstrip("."))
             if failure:
-                await self._after_failed_load(failure)
+                await self._after_failed_load(failure, child.recent_errors)
             else:
                 await self._after_death(last_words)
 
@@ -166,9 +169,9 @@ class LocalModel:
         pending = self.conversations[number].pending if number in self.conversations else None
         return pending if pending and not pending.answer.done() else None
 
-    async def _after_failed_load(self, failure: wire.LoadFailed) -> None:
+    async def _after_failed_load(self, failure: wire.LoadFailed, errors: str) -> None:
         cause = f"llama.cpp cannot load {self._load.path.name}: {failure.reason}."
-        if not failure.out_of_memory:
+        if not _OUT_OF_MEMORY.search(failure.reason + errors):
             raise UserError(cause, "Download the file again, or choose another model.")
         if not (plan := self._smaller(self._load.plan)):
             raise UserError(cause, "Free some memory, or choose a smaller model or --context.")

@@ -42,9 +42,7 @@ llama_cpp.llama_log_set(_log_callback, ctypes.c_void_p())
 
 
 class LoadError(RuntimeError):
-    @property
-    def out_of_memory(self) -> bool:
-        return "out of memory" in str(self).lower() or "to allocate" in str(self)
+    pass
 
 
 def _load_error() -> LoadError:

@@ -59,14 +59,14 @@ class ChatTemplate:
             self._renders(text, trial, _TRIAL.tools) for text in (CALL_START, _marker(_NEW_INPUTS))
         )
 
-    def start(self, brief: Brief, first: Input) -> tuple[list[Piece], list[Piece]]:
+    def start(self, brief: Brief, *first: Input) -> tuple[list[Piece], list[Piece]]:
         """The prefix that agents with this brief share, and one agent's own first part."""
         system = brief.system
         if not self.has_tools:
             system = prompts.render("tools", system=system, tools=brief.tools)
         text = self._render(self._opening(self._has_system), brief.tools if self.has_tools else [])
         shared, marker, own = text.partition(_marker(_FIRST_INPUT))
-        contents = {_SYSTEM: system, _FIRST_INPUT: first.text}
+        contents = {_SYSTEM: system, _FIRST_INPUT: "\n\n".join(item.text for item in first)}
         return _pieces(shared, contents), _pieces(marker + own, contents)
 
     def after_reply(self, inputs: list[Input]) -> list[Piece]:

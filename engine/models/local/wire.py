@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from teamrace.engine.config import Effort, Sampling
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.local.plan import Plan
-from teamrace.engine.models.protocol import Brief, Reply, Request, Speaker
+from teamrace.engine.models.protocol import Brief, Exchange, Reply, Request, Speaker
 from teamrace.engine.models.speed import Speed
 from teamrace.engine.record.events import ModelStatus
 
@@ -31,6 +31,8 @@ class Opening(Frozen):
     brief: Brief
     history: list[int]
     """The tokens after the prefix, if an earlier process began this conversation."""
+    earlier: list[Exchange]
+    """In place of those, if an earlier engine began it."""
 
 
 class Ask(Frozen):
@@ -60,7 +62,6 @@ class Loaded(Frozen):
 class LoadFailed(Frozen):
     type: Literal["load_failed"] = "load_failed"
     reason: str
-    out_of_memory: bool
 
 
 class Progress(Frozen):
@@ -75,7 +76,7 @@ class Answer(Frozen):
     reply: Reply | None
     """None if the context is full."""
     added: list[int] = []
-    """The tokens that the request's inputs became."""
+    """The tokens that the request's inputs, and any earlier exchanges, became."""
 
 
 AnyOrder = Ask | Close | Hold

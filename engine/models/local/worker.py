@@ -37,7 +37,7 @@ class Worker:
         try:
             context = Context(load.path, load.plan, self._report_loading)
         except LoadError as error:
-            self._send(wire.LoadFailed(reason=str(error), out_of_memory=error.out_of_memory))
+            self._send(wire.LoadFailed(reason=str(error)))
             return
         # At full size, so it also brings out a lack of memory before any agent starts.
         speed = measure_speed(context)

@@ -4,15 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from teamrace.engine.models.protocol import OnText, Reply, Usage
+from teamrace.engine.models.protocol import OnText, Reply, Served, Usage
+from teamrace.engine.models.server.faults import ServerFaultError, fault_in, message_of
 from teamrace.engine.models.tool_calls import CALL_START, call_from_json, split_reply
-from teamrace.verifiers.text import shorten, storable
+from teamrace.verifiers.api_key import holds_key, without_key
+from teamrace.verifiers.text import storable
 
 _BYTES_PER_TOKEN = 3  # For a server that reports no usage.
-
-
-class ServerReportedError(Exception):
-    """A failure that another attempt may not have."""
 
 
 @dataclass
@@ -35,7 +33,7 @@ class Completion:
         try:
             chunk = json.loads(data)
             if chunk.get("error"):
-                raise ServerReportedError(shorten(str(chunk["error"]), 300))
+                raise fault_in(data.decode(errors="replace"), message_of(chunk["error"]), "failed")
             if usage := chunk.get("usage"):
                 self._usage = Usage(
                     input_tokens=usage["prompt_tokens"],
@@ -48,7 +46,8 @@ class Completion:
                 self._add_delta(choice.get("delta") or choice.get("message") or {})
                 self.finish_reason = choice.get("finish_reason") or self.finish_reason
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise ServerReportedError(f"it sent {data[:100]!r}, not a chat completion") from None
+            sent = message_of(data[:200].decode(errors="replace"))
+            raise ServerFaultError("failed", f'it sent "{sent}", not a chat completion') from None
 
     def _add_delta(self, delta: dict[str, Any]) -> None:
         if delta.get("reasoning"):  # vLLM and Ollama.
@@ -67,10 +66,13 @@ class Completion:
             call.arguments += arguments
             written += arguments
         if thinking or written:
-            self._on_text(thinking + written)
+            self._on_text(_scrubbed(thinking + written))
 
     def reply(self, prompt: list[dict[str, Any]], *, is_bare_call: bool) -> Reply:
         """Calls that the server left in the text are found there."""
+        self._content, self._thinking = _scrubbed(self._content), _scrubbed(self._thinking)
+        for call in self._calls.values():
+            call.arguments = _scrubbed(call.arguments)
         content = self._content
         if is_bare_call and CALL_START not in content:
             content = CALL_START + content
@@ -91,23 +93,13 @@ class Completion:
             calls=calls or parts.calls,
             cut="reply" if self.finish_reason == "length" else None,
             usage=self._usage or estimate,
+            served=Served(
+                content_length=len(self._content),
+                thinking_field=self._thinking_field if self._thinking else None,
+            ),
         )
 
-    def as_message(self, reply: Reply) -> dict[str, Any]:
-        """For the history. Broken arguments are left out, or the server would refuse it all."""
-        message: dict[str, Any] = {"role": "assistant", "content": self._content}
-        if self._thinking:
-            message[self._thinking_field] = self._thinking
-        if self._calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {
-                        "name": call.name or "unnamed",
-                        "arguments": json.dumps(call.arguments, ensure_ascii=False),
-                    },
-                }
-                for call in reply.calls
-            ]
-        return message
+
+def _scrubbed(text: str) -> str:
+    """A server that echoes the key must not put it in the log, or in an agent's hands."""
+    return without_key(text) if holds_key(text) else text

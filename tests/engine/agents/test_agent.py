@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
-from support.scripted import Race, call, steps
+from support.scripted import Race, call, steps, until
 from support.tasks import write_task
-from teamrace.engine.agents.forum import NEWEST_LISTED, Forum
+from teamrace.engine.agents.forum import NEWEST_LISTED
 
 
 @pytest.mark.parametrize(
@@ -82,13 +84,58 @@ async def test_a_small_model_must_submit_first_and_last_and_may_talk_in_between(
     assert second == [["submit"], ["submit", "forum_post", "forum_list"], ["submit"]]
 
 
-async def test_a_long_forum_lists_the_newest_posts_and_the_unread():
-    async def emit(event):
-        pass
+async def test_a_long_forum_lists_the_newest_posts_and_the_unread(tmp_path):
+    posts = "".join(call("forum_post", title=f"t\n{n}", body="") for n in range(NEWEST_LISTED + 2))
+    scripts = [[posts, call("forum_list")], ["", call("forum_read", id=1) + call("forum_list")]]
 
-    forum = Forum(1, emit)
-    for number in range(NEWEST_LISTED + 2):
-        await forum.post(1, f"title\n{number}", "body", None)
-    assert (await forum.read(2, 1)).title == "title 0"
-    assert [(post.id, unread) for post, unread in forum.listing(2)][-2:] == [(3, True), (2, True)]
-    assert [unread for _, unread in forum.listing(1)] == [False] * NEWEST_LISTED
+    async def script(speaker, turn, request):
+        await until(lambda: not turn or race.state.teams[0].posts > NEWEST_LISTED + 1)
+        return scripts[speaker.agent - 1][turn]
+
+    race = Race(tmp_path, script, team_size=2, agent_turns=2)
+    lists = {e.agent: e.text for e in (await race).events("tool_result") if e.tool == "forum_list"}
+    assert len(lists[1].splitlines()) == NEWEST_LISTED and "unread" not in lists[1]
+    assert lists[2].splitlines()[-1] == "2. [unread] (agent 1, best None) t 1"
+
+
+@pytest.mark.parametrize("calls", [1, 6])
+async def test_there_is_always_room_for_the_note(tmp_path, calls):
+    """The model fails the agent if a prompt passes the context, and digits are a token each."""
+
+    def script(speaker, turn, request):
+        if "context is nearly full" in request.inputs[-1].text:
+            assert request.max_tokens == 4096 // 12
+            return "note" * 1000
+        return "word" * (turn * 97 % 900) + call("read_file", path="digits") * calls
+
+    task = write_task(tmp_path, files={"starter/digits": "7" * 50_000})
+    race = await Race(tmp_path, script, {"context": 4096}, task=task, agent_turns=40)
+    starts = [event for event in race.events("message") if event.kind == "start"]
+    assert race.state.spent.turns == 40 and not race.events("agent_crashed")
+    assert len(starts) > 8 and all(start.note for start in starts[1:-1])
+
+
+async def test_the_whole_of_a_cut_result_can_be_read_in_parts(tmp_path):
+    def script(speaker, turn, request):
+        if not turn:
+            return call("shell", command="seq 20000")
+        file = re.search(r"is in (\S+)", request.inputs[0].text)[1]
+        return call("read_file", path=file, first_line=9999, lines=2)
+
+    assert (await Race(tmp_path, script, agent_turns=2)).results()[1] == "9999\n10000\n"
+
+
+@pytest.mark.parametrize(
+    ("replies", "is_told"),
+    [
+        (["I am done."] * 3, True),
+        ([call("read_file", path="a")] * 3, True),
+        ([call("read_file", path=name) for name in "ababa"], True),
+        ([call("read_file", path=name) for name in "abcd"], False),
+        ([call("shell", command="echo >> n; wc -l n")] * 3, False),
+    ],
+)
+async def test_an_agent_that_repeats_itself_is_told_so(tmp_path, replies, is_told):
+    race = await Race(tmp_path, steps(*replies, ""), agent_turns=len(replies) + 1)
+    told = ["repeating yourself" in text for text in race.model.heard()]
+    assert (told[-1], any(told[:-1])) == (is_told, False)

@@ -1,14 +1,16 @@
 """Which noisy scores count. The verifier gives scripted measurements."""
 
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 
-from teamrace.engine.agents.submissions import Judge, Submissions
+from teamrace.engine.agents.judge import Judge
+from teamrace.engine.agents.submissions import Submissions
 from teamrace.engine.record.events import counted_score
-from teamrace.tasks.baseline import Baseline
 from teamrace.tasks.catalogue import load_task
 from teamrace.tasks.choice import TaskChoice
+from teamrace.tasks.noise import Baseline
 from teamrace.verifiers.verdict import Verdict
 
 NOISY = Baseline(scores=[9.5, 10, 10.5], timed=True)
@@ -32,17 +34,13 @@ class Measurements(list):
         (Baseline(scores=[10, 10]), [11, 9.99], [9.99]),
     ],
 )
-async def test_a_best_must_beat_the_noise_twice(tmp_path, baseline, measured, counted):
-    verdicts = []
-
-    async def emit(event):
-        if event.type == "verdict":
-            verdicts.append(event)
-
+async def test_a_best_must_beat_the_noise_twice(baseline, measured, counted):
+    ledger, past = mock.AsyncMock(), mock.Mock(last_submission=0, bests={})
     task = replace(load_task("sorting-network"), repository=TaskChoice(task="."))
     left = Measurements(measured)
-    submissions = Submissions(1, tmp_path, Judge(task, left, baseline), emit)
+    submissions = Submissions(1, Judge(task, left, baseline), ledger, past)
     while left:
         await submissions.submit(1, b"a patch")
+    verdicts = [c.args[0] for c in ledger.emit.await_args_list if c.args[0].type == "verdict"]
     assert list(filter(None, map(counted_score, verdicts))) == counted
     assert all(verdict.counts or "count" in verdict.feedback for verdict in verdicts)

@@ -7,9 +7,10 @@ import pytest
 from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.engine.bus.address import topic
-from teamrace.engine.bus.client import Command, connect, send
+from teamrace.engine.bus.client import connect
+from teamrace.engine.bus.commands import Command, send
 from teamrace.engine.bus.feed import RunFeed
-from teamrace.engine.race.control import stop_run
+from teamrace.verifiers.errors import UserError
 
 
 @pytest.fixture(params=["embedded", "mosquitto"])
@@ -53,13 +54,31 @@ async def test_any_client_gets_each_event_on_its_topic(tmp_path, broker):
 async def test_only_a_command_with_the_token_stops_a_run(tmp_path, broker):
     async with held_race(tmp_path, broker) as race:
         contact = race.folder.contact()
-        await send(contact.broker, contact.run_id, Command(command="stop", token="guess"))
+        with pytest.raises(UserError, match="not this run's token"):
+            await send(contact.broker, contact.run_id, "guess", Command(command="stop"))
         async with connect(contact.broker) as client:
             await client.publish(topic(contact.run_id, "command"), b"\xff not JSON", qos=1)
         await asyncio.sleep(0.3)
         assert not race.stop.is_set()
-        await stop_run(race.folder)
+        async with connect(contact.broker) as client:
+            stop = json.dumps({"command": "stop", "token": contact.token})
+            await client.publish(topic(contact.run_id, "command"), stop, qos=1)
+        await race.running
         assert race.state.status == "stopped"
+
+
+async def test_a_viewer_can_neither_learn_the_token_nor_replay_a_command(tmp_path):
+    async with held_race(tmp_path, None) as race:
+        contact = race.folder.contact()
+        async with connect(contact.broker) as viewer:
+            await viewer.subscribe(name := topic(contact.run_id, "command"))
+            await race.tell("pause")
+            overheard = (await anext(viewer.messages)).payload
+            await race.tell("continue")
+            for forged in (overheard, overheard.replace(b"pause", b"stop")):
+                await viewer.publish(name, forged, qos=1)
+            await race.tell("break")
+        assert contact.token.encode() not in overheard and race.state.phase == "running"
 
 
 @pytest.mark.parametrize("login", [{"password": "guess"}, {"username": None, "password": None}])

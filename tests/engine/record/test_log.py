@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import Reply, Usage
 from teamrace.engine.record import events
-from teamrace.engine.record.log import FORMAT, EventLog
-from teamrace.engine.record.state import MAX_ACTIVITY, MAX_HISTORY, fold
+from teamrace.engine.record.fold import MAX_ACTIVITY, MAX_HISTORY, fold
+from teamrace.engine.record.log import FORMAT, EventLog, Query
 from teamrace.verifiers.errors import UserError
 
 WHO = {"team": st.integers(1, 3), "agent": st.integers(1, 2)}
@@ -34,7 +34,7 @@ def verdict(team, agent, score, stage="live"):
 SCORES = st.none() | st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0, 1])
 REPLIES = st.builds(Reply, text=st.text(), usage=st.builds(Usage, output_tokens=st.integers(0, 99)))
 EVENTS = st.one_of(
-    st.builds(verdict, **WHO, score=SCORES, stage=st.sampled_from(["live", "rescore"])),
+    st.builds(verdict, **WHO, score=SCORES, stage=st.sampled_from(["live", "unseen"])),
     st.builds(events.Turn, **WHO, reply=REPLIES, dollars=st.floats(0, 1)),
     st.builds(events.Post, **WHO, id=st.just(1), author_best=SCORES),
     st.builds(events.Notice),
@@ -52,10 +52,9 @@ def numbered(goal, rest):
 def test_events_read_back_whole_and_a_snapshot_changes_nothing(rest, snapshot_at):
     written = numbered("max", rest)
     with tempfile.TemporaryDirectory() as folder:
-        EventLog.create(Path(folder, "log"))
+        EventLog.create(Path(folder, "log"), written[:1])
         with EventLog(Path(folder, "log")) as log:
-            for event in written:
-                log.append(event)
+            log.append(written[1:])
             log.save_snapshot(functools.reduce(fold, written[:snapshot_at], None))
             assert list(log.events()) == written
             assert log.state() == functools.reduce(fold, written, None)
@@ -77,11 +76,11 @@ def test_the_best_is_the_first_of_the_top_live_verdicts(goal, rest):
 def test_the_state_stays_bounded():
     state = functools.reduce(fold, numbered("max", [verdict(1, 1, n) for n in range(999)]), None)
     assert len(state.teams[0].activity) == MAX_ACTIVITY
-    assert len(state.history) <= MAX_HISTORY and state.history[-1][1] == 998
+    assert len(state.history) <= MAX_HISTORY and state.history[-1].score == 998
 
 
 def test_a_newer_or_damaged_log_is_refused_clearly(tmp_path):
-    EventLog.create(tmp_path / "newer")
+    EventLog.create(tmp_path / "newer", [])
     with contextlib.closing(sqlite3.connect(tmp_path / "newer")) as db:
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     with pytest.raises(UserError, match="Upgrade teamrace"):
@@ -89,3 +88,40 @@ def test_a_newer_or_damaged_log_is_refused_clearly(tmp_path):
     (tmp_path / "damaged").write_text("not a database" * 100)
     with pytest.raises(UserError, match="cannot be used"):
         EventLog(tmp_path / "damaged")
+
+
+@given(
+    st.lists(EVENTS, max_size=20),
+    st.builds(
+        Query,
+        types=st.lists(st.sampled_from(["turn", "post", "verdict"]), max_size=2),
+        team=st.none() | WHO["team"],
+        agent=st.none() | WHO["agent"],
+        after=st.integers(0, 5),
+        limit=st.none() | st.integers(1, 3),
+        newest=st.booleans(),
+    ),
+)
+def test_a_query_finds_what_a_filter_would(rest, query):
+    written = numbered("max", rest)
+    wanted = [
+        event
+        for event in written[query.after :]
+        if event.type in (query.types or [event.type])
+        and query.team in (None, event.team)
+        and query.agent in (None, event.agent)
+    ]
+    most = query.limit or len(written)
+    with tempfile.TemporaryDirectory() as folder:
+        EventLog.create(Path(folder, "log"), written)
+        with EventLog(Path(folder, "log")) as log:
+            assert log.find(query) == (wanted[-most:] if query.newest else wanted[:most])
+
+
+def test_a_batch_is_stored_whole_or_not_at_all(tmp_path):
+    first, second = numbered("max", [events.Notice(text="")])
+    EventLog.create(tmp_path / "log", [first])
+    with EventLog(tmp_path / "log") as log:
+        with pytest.raises(UserError):
+            log.append([second, second])
+        assert list(log.events()) == [first]

@@ -63,7 +63,7 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tiny, tmp_path, arguments
 
 
 def test_a_folder_that_holds_a_run_is_left_alone(tmp_path):
-    RunFolder(tmp_path).create()
+    RunFolder(tmp_path).start_log([])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     run = teamrace("run", "labs", "--out", tmp_path)
     assert run.returncode == 2 and "already holds a run" in run.stderr

@@ -17,7 +17,7 @@ BRIEF = Brief(system="Work.", tools=free_tools(load_task("labs"), forum=False))
 
 async def converse(server, turns=1, notices=None, **settings):
     async def emit(event):
-        notices.append(event.text)
+        notices.append(getattr(event, "text", event.type))
 
     config = RunConfig(task="labs", server=server.url, **settings)
     replies, inputs = [], [Input(text="Begin.")]
@@ -55,15 +55,14 @@ async def test_passing_faults_are_tried_again_and_reported_once():
     notices = []
     with mock_server([*faults, stream({"content": "whole"})]) as server:
         (reply,) = await converse(server, notices=notices)
-    assert reply.text == "whole" and len(notices) == 2
-    assert "429" in notices[0] and "answers again" in notices[1]
+    assert reply.text == "whole" and sum("Trying again" in text for text in notices) == 1
+    assert "429" in notices[0] and "answers again" in notices[-1]
 
 
-async def test_a_server_that_keeps_failing_is_given_up(monkeypatch):
-    monkeypatch.setattr(client, "PATIENCE_SECONDS", 0.1)
+async def test_a_server_that_keeps_failing_is_given_up():
     giving_up = pytest.raises(UserError, match="keeps failing: HTTP 500, boom")
     with mock_server(lambda body: error(500, "boom")) as server, giving_up:
-        await converse(server, notices=[])
+        await converse(server, notices=[], server_patience=0.1)
 
 
 async def test_a_full_context_is_told_from_other_refusals():

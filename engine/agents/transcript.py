@@ -1,0 +1,86 @@
+"""Where an agent stands in its conversation: a fold of its own events.
+
+The agent decides each step from this alone, so one that is resumed goes on exactly where it was.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+from teamrace.engine.models.protocol import Exchange, Input, Reply, ToolCall
+from teamrace.engine.record import events
+
+REPEATS, REMEMBERED = 3, 6
+"""An agent repeats itself if that many of its last turns were alike, results included."""
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.note = ""
+        """The one with which this transcript began."""
+        self.is_started = False
+        self.last: Reply | None = None
+        self.results: list[Input] = []
+        self.messages: list[events.Message] = []
+        """Those since the last reply."""
+        self.begun: list[events.AnyEvent] = []
+        """What the call that has no result yet has stored so far."""
+        self.handed_over = False
+        self._recent: deque[int] = deque(maxlen=REMEMBERED)
+
+    def replay(self, past: Iterable[events.AnyEvent]) -> list[Exchange]:
+        """Take stored events, and return the turns among them."""
+        exchanges = []
+        for event in past:
+            if isinstance(event, events.Turn):
+                exchanges.append(Exchange(inputs=self.inputs, reply=event.reply))
+            self.take(event)
+        return exchanges
+
+    def take(self, event: events.AnyEvent) -> None:
+        match event:
+            case events.Message():
+                if event.kind == "start":
+                    self.is_started, self.note = True, event.note
+                self.messages.append(event)
+            case events.Turn():
+                self.handed_over = self.was_told("hand_over")
+                self.last, self.results, self.messages = event.reply, [], []
+                self._remember()
+            case events.ToolResult():
+                self.results.append(Input(text=event.text, call=self.calls_left[0]))
+                self.begun = []
+                self._remember()
+            case events.VerdictGiven(stage="rescore" | "final" | "unseen"):
+                pass  # The run's doing, not the agent's.
+            case _ if self.calls_left:
+                self.begun.append(event)
+
+    @property
+    def inputs(self) -> list[Input]:
+        """What the model has yet to see."""
+        return self.results + [Input(text=message.text) for message in self.messages]
+
+    @property
+    def calls_left(self) -> list[ToolCall]:
+        return self.last.calls[len(self.results) :] if self.last else []
+
+    @property
+    def next_note(self) -> str:
+        """The note for the next transcript. Thinking will do if it left no room for one."""
+        if self.last and self.handed_over:
+            return self.last.text or self.last.thinking or self.note
+        return self.note
+
+    @property
+    def is_repeating(self) -> bool:
+        return bool(self._recent) and self._recent.count(self._recent[-1]) >= REPEATS
+
+    def was_told(self, kind: events.MessageKind) -> bool:
+        return any(message.kind == kind for message in self.messages)
+
+    def _remember(self) -> None:
+        if self.last and not self.calls_left:
+            calls = [(call.name, call.arguments) for call in self.last.calls]
+            # A post gets a new number each time, which makes it no less of a repeat.
+            results = [r.text for r in self.results if r.call and r.call.name != "forum_post"]
+            self._recent.append(hash(repr((calls or self.last.text, results))))

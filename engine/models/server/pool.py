@@ -1,0 +1,155 @@
+"""Which server a request goes to, and when it is tried again. Failed attempts cost no budget."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+import random
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from teamrace.engine.models.protocol import RequestFailedError, Speaker
+from teamrace.engine.models.server.faults import ServerFaultError
+from teamrace.engine.record import events
+from teamrace.verifiers.errors import UserError
+
+FIRST_DELAY, LONGEST_DELAY = 0.25, 30
+DOWN_AFTER, RESTING_SECONDS = 2, 30
+"""Failures in a row, and how long no agent is then sent there."""
+OUTAGE_SECONDS = 1
+"""From then on the run's clock stands still."""
+REQUEST_TRIES = 5
+"""For a request that fails while others succeed."""
+
+Result = TypeVar("Result")
+
+
+class Server:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.agents = self.in_flight = self.failures = 0
+        self.has_answered = self.is_reported = False
+        self._failed_at = 0.0
+        self._most = math.inf
+        """Requests at once. It halves when the server is busy, and creeps back up."""
+        self._freed = asyncio.Condition()
+
+    @property
+    def is_down(self) -> bool:
+        return self.failures >= DOWN_AFTER and time.monotonic() - self._failed_at < RESTING_SECONDS
+
+    @contextlib.asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        async with self._freed:
+            await self._freed.wait_for(lambda: self.in_flight + 1 <= self._most)
+            self.in_flight += 1
+        try:
+            yield
+        except ServerFaultError as fault:
+            if fault.kind in ("busy", "slow"):
+                self._most = max(1, min(self._most, self.in_flight) / 2)
+            if fault.kind not in ("busy", "refused"):
+                self.failures, self._failed_at = self.failures + 1, time.monotonic()
+            raise
+        else:
+            self.failures, self.has_answered = 0, True
+            self._most += 1 / self._most
+        finally:
+            self.in_flight -= 1
+            async with self._freed:
+                self._freed.notify_all()
+
+
+class Pool:
+    def __init__(self, urls: Sequence[str], patience: float, emit: events.Emit) -> None:
+        self._servers = [Server(url) for url in urls]
+        self._patience = patience
+        self._emit = emit
+        self._homes: dict[Speaker, Server] = {}
+        self._failing_since: float | None = None
+        self._is_paused = False
+        self._answers = 0
+
+    def settle(self, speaker: Speaker) -> None:
+        """A new transcript has no cache to lose, so it may move to a server that has come back."""
+        home, emptiest = self._homes.get(speaker), self._emptiest()
+        if not home or home.agents > emptiest.agents + 1:
+            self._move(speaker, emptiest)
+
+    def note_progress(self) -> None:
+        self._failing_since = None
+
+    async def send(
+        self, speaker: Speaker, attempt: Callable[[str, int], Awaitable[Result]]
+    ) -> Result:
+        """`attempt` gets a URL, and how many tries have failed."""
+        answers_before, own_failures = self._answers, 0
+        for tries in itertools.count():
+            server = self._choose(speaker, tries)
+            try:
+                async with server.place():
+                    result = await attempt(server.url, tries)
+                break
+            except ServerFaultError as fault:
+                own_failures += fault.kind == "failed"
+                if not tries:
+                    answers_before = self._answers
+                is_own = own_failures >= REQUEST_TRIES and self._answers > answers_before
+                if is_own or (fault.kind == "refused" and server.has_answered):
+                    raise RequestFailedError(
+                        f"{server.url} fails on its request: {fault}"
+                    ) from None
+                await self._after_fault(server, fault, tries)
+        await self._after_answer(speaker, server)
+        return result
+
+    def _choose(self, speaker: Speaker, tries: int) -> Server:
+        if all(server.is_down for server in self._servers):
+            return self._servers[tries % len(self._servers)]
+        if self._homes[speaker].is_down:
+            self._move(speaker, self._emptiest())
+        return self._homes[speaker]
+
+    def _emptiest(self) -> Server:
+        return min(self._servers, key=lambda server: (server.is_down, server.agents))
+
+    def _move(self, speaker: Speaker, server: Server) -> None:
+        if home := self._homes.get(speaker):
+            home.agents -= 1
+        self._homes[speaker] = server
+        server.agents += 1
+
+    async def _after_fault(self, server: Server, fault: ServerFaultError, tries: int) -> None:
+        if fault.kind == "refused":
+            fix = "Check the model's settings, and that it takes tools."
+            raise UserError(f"The server at {server.url} refused: {fault}.", fix)
+        self._failing_since = self._failing_since or time.monotonic()
+        failing_for = time.monotonic() - self._failing_since
+        if failing_for >= self._patience:
+            raise UserError(f"The server at {server.url} keeps failing: {fault}.", "Check its log.")
+        if not server.is_reported:
+            server.is_reported = True
+            await self._emit(events.Notice(text=f"{server.url} failed ({fault}). Trying again."))
+        is_idle = not any(each.in_flight for each in self._servers)
+        if failing_for > OUTAGE_SECONDS and is_idle and not self._is_paused:
+            self._is_paused = True
+            text = f"No server answers ({fault}). Nothing is charged while it is tried again."
+            await self._emit(events.Paused(cause="server", text=text))
+        if not server.is_down or all(each.is_down for each in self._servers):
+            # Spread out, or all agents would come back at once and fail together again.
+            delay = min(LONGEST_DELAY, FIRST_DELAY * 2 ** min(tries, 20)) * random.uniform(
+                0.75, 1.25
+            )
+            await asyncio.sleep(min(max(delay, fault.wait), self._patience - failing_for))
+
+    async def _after_answer(self, speaker: Speaker, server: Server) -> None:
+        self._answers += 1
+        self.note_progress()
+        self._move(speaker, server)
+        if self._is_paused:
+            self._is_paused = False
+            await self._emit(events.Continued(cause="server"))
+        if server.is_reported:
+            server.is_reported = False
+            await self._emit(events.Notice(text=f"{server.url} answers again."))

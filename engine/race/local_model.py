@@ -1,0 +1,34 @@
+"""Which file a run's local model is, and whether it fits."""
+
+from pathlib import Path
+
+from teamrace.engine.config import RunConfig
+from teamrace.engine.machine.hardware import Machine, inspect_machine
+from teamrace.engine.models.files.presets import default_preset
+from teamrace.engine.models.files.sources import Source, parse_source
+from teamrace.engine.models.local.layout import lay_out, read_model
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.verifiers.errors import UserError
+
+
+def model_source(config: RunConfig, machine: Machine) -> Source:
+    return parse_source(config.model or default_preset(machine, config.reserve_vram).name)
+
+
+def settled(config: RunConfig, source: Source, path: Path, machine: Machine) -> RunConfig:
+    """Check that it fits, and name it in a way that means the same later."""
+    lay_out(source.name, read_model(path), config, machine)
+    is_named = source.repository or source.name.startswith("ollama:")
+    return config.model_copy(update={"model": source.name if is_named else str(source.path)})
+
+
+def find_again(config: RunConfig, folder: RunFolder) -> tuple[str, Path, RunConfig]:
+    machine = inspect_machine(folder.path)
+    try:
+        source = model_source(config, machine)
+    except UserError as error:
+        raise UserError(error.cause, "If it has moved, name it with --model.") from None
+    if not (path := source.locate()):
+        fix = f"`teamrace models --get {source.name}` downloads it."
+        raise UserError(f"The run's model, {source.name}, is not on this machine.", fix)
+    return source.name, path, settled(config, source, path, machine)

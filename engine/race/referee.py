@@ -1,0 +1,114 @@
+"""Look after the verifier: pause while it keeps failing, and put right what it got wrong."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable
+
+from teamrace.engine.agents.judge import Judge
+from teamrace.engine.race.field import Field
+from teamrace.engine.race.rescoring import corrections, judge_again, submission_of
+from teamrace.engine.record import events
+from teamrace.engine.record.log import Query
+from teamrace.engine.record.recorder import Recorder
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.text import shorten
+
+FAILURES_IF_BROKEN, FAILURES_IF_PICKY = 5, 50
+"""In a row. It is picky, and not broken, if it still scores the run's best."""
+RETRY_SECONDS = 15
+
+_POLL_SECONDS = 0.1
+
+
+class Referee:
+    def __init__(
+        self,
+        folder: RunFolder,
+        recorder: Recorder,
+        field: Field,
+        load_judge: Callable[[], Awaitable[Judge]],
+    ) -> None:
+        """`load_judge` reads the task afresh. Teams that start after it get that version."""
+        self._folder = folder
+        self._recorder = recorder
+        self._state = recorder.state
+        self._field = field
+        self._load_judge = load_judge
+        self._asked: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
+
+    def rescore_all(self) -> None:
+        self._asked.put_nowait(self._rescore_all)
+
+    def go_on(self) -> None:
+        """A person ends a pause for the verifier, whether it is mended or not."""
+        self._asked.put_nowait(self._mend)
+
+    async def mend_on_resume(self) -> None:
+        if self._state.failed_in_a_row:
+            await self._attempt(self._mend)
+
+    async def watch(self) -> None:
+        state, checked, retry_at = self._state, 0, 0.0
+        while True:
+            failed = state.failed_in_a_row
+            if not self._asked.empty():
+                await self._attempt(self._asked.get_nowait())
+            elif "verifier" in state.pauses:
+                if time.monotonic() > retry_at:
+                    retry_at = time.monotonic() + RETRY_SECONDS
+                    if not failed or await self._can_judge(failed[-1]):
+                        await self._attempt(self._mend)
+            elif len(failed) >= FAILURES_IF_BROKEN and (last := failed[-1]) != checked:
+                checked, retry_at = last, time.monotonic() + RETRY_SECONDS
+                is_picky = len(failed) < FAILURES_IF_PICKY and state.best is not None
+                if not (is_picky and state.best and await self._can_judge(state.best.seq)):
+                    await self._pause(last)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _attempt(self, job: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await job()
+        except (UserError, OSError) as error:
+            await self._recorder.emit(events.Notice(text=f"Nothing was scored again. {error}"))
+
+    async def _pause(self, seq: int) -> None:
+        cause = shorten(self._verdict(seq).feedback.partition("\n")[0], 200).rstrip(".")
+        text = f"The verifier keeps failing. {cause}. The run goes on once it is fixed."
+        await self._recorder.emit(events.Paused(cause="verifier", text=text))
+
+    async def _can_judge(self, seq: int) -> bool:
+        with contextlib.suppress(UserError, OSError):
+            submission = submission_of(self._verdict(seq))
+            async for verdict in judge_again(
+                self._folder, await self._load_judge(), [submission], {}
+            ):
+                return verdict.outcome != "failure"
+        return False
+
+    async def _mend(self) -> None:
+        """The submissions on which it failed get their verdicts after all."""
+        state = self._state
+        async with self._field.resting():
+            failed = [submission_of(self._verdict(seq)) for seq in state.failed_in_a_row]
+            bars = {team.number: team.best_score for team in state.teams}
+            judging = judge_again(self._folder, await self._load_judge(), failed, bars)
+            verdicts = [verdict async for verdict in judging if verdict.outcome != "failure"]
+            told = corrections(state, verdicts, cleared=False)
+            await self._recorder.emit(*verdicts, *told, events.Continued(cause="verifier"))
+
+    async def _rescore_all(self) -> None:
+        async with self._field.resting():
+            found = self._recorder.log.find(Query(types=["submission"]))
+            stored = [event for event in found if isinstance(event, events.Submission)]
+            judging = judge_again(self._folder, await self._load_judge(), stored, {})
+            verdicts = [verdict async for verdict in judging]
+            told = corrections(self._state, verdicts, cleared=True)
+            done = events.Notice(text=f"The corrected scores count now ({len(verdicts):,} judged).")
+            await self._recorder.emit(events.ScoresCleared(), *verdicts, *told, done)
+
+    def _verdict(self, seq: int) -> events.VerdictGiven:
+        verdict = self._recorder.log.at(seq)
+        assert isinstance(verdict, events.VerdictGiven)
+        return verdict

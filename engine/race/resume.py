@@ -1,0 +1,148 @@
+"""Check that a stored run can go on, and write the events with which it does."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from teamrace.engine.bus.address import BrokerAddress
+from teamrace.engine.bus.client import require_broker
+from teamrace.engine.config import BUDGETS, RunConfig
+from teamrace.engine.models.server.discovery import describe_server
+from teamrace.engine.race.begin import debug_events
+from teamrace.engine.race.budgets import change_budget, spent_budget
+from teamrace.engine.race.launch import Launch
+from teamrace.engine.record import events
+from teamrace.engine.record.fold import fold
+from teamrace.engine.record.log import Query
+from teamrace.engine.record.recorder import stamped
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
+from teamrace.tasks.catalogue import choose_task, lasting_name
+from teamrace.tasks.ready import ReadyTask, make_ready
+from teamrace.tasks.snapshots import Tell, restore_snapshot
+from teamrace.tasks.toml_file import validated
+from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.sandbox.availability import require_sandbox
+from teamrace.verifiers.sandbox.limits import Limits
+
+_NEW_RUN = "`teamrace run --from` starts a new run from its best."
+
+
+class NothingLeftError(UserError):
+    """The run has finished, and was given no more budget."""
+
+
+def resume_run(
+    folder: RunFolder, settings: Mapping[str, Any], name_of: Callable[[str], str], tell: Tell
+) -> Launch:
+    """`settings` may change the budget, and where the task, the model and the broker are."""
+    folder.open_log().close()  # A newer format is refused before anything is written.
+    lock = folder.lock()
+    with contextlib.ExitStack() as on_error, folder.open_log() as log:
+        on_error.callback(os.close, lock)
+        state = folder.state()
+        after, opening = state.seq, _new_budget(state, settings, name_of)
+        config = _config(state, settings, name_of)
+        ready, copy = _task(folder, state, config, tell)
+        config, model = _model(folder, state, config)
+        config, notices = asyncio.run(_surroundings(config, is_given="broker" in settings))
+        last = log.find(Query(types=["verdict"], limit=1, newest=True))
+        if any(getattr(verdict, "scorer", "") != ready.verifier().scorer_hash for verdict in last):
+            notices.append(
+                "The scorer has changed. Earlier scores stand until they are scored again."
+            )
+        resumed = events.RunResumed(
+            run_id=state.run_id if state.paths.run == folder.path else secrets.token_hex(8),
+            config=config.without_secrets().model_copy(update={"task": lasting_name(ready.task)}),
+            paths=events.Paths(run=folder.path, task_copy=copy, model=model),
+        )
+        opening += [resumed, *debug_events(config), *(events.Notice(text=text) for text in notices)]
+        log.upgrade()
+        log.append(stamped(opening, after, state.raced))
+        on_error.pop_all()
+    folder.enlist()
+    return Launch(folder=folder.path, lock=lock, broker=config.broker)
+
+
+def _new_budget(
+    state: RunState, settings: Mapping[str, Any], name_of: Callable[[str], str]
+) -> list[events.AnyEvent]:
+    """It also applies the change to `state`."""
+    budget = {key: settings[key] for key in BUDGETS if key in settings}
+    changes = [change_budget(state, budget, name_of)] if budget else []
+    for change in changes:
+        fold(state, change.model_copy(update={"elapsed": state.raced}))
+    if all(team.stopped for team in state.teams):
+        raise UserError(
+            "Every team of this run was stopped.", "`teamrace run --from` starts new ones."
+        )
+    if (budget or state.status == "finished") and (spent := spent_budget(state)):
+        key, amount = spent
+        kind = UserError if budget else NothingLeftError
+        raise kind(f"The run has spent its {name_of(key)}, {amount}.", "Raise that to go on.")
+    return list(changes)
+
+
+def _config(
+    state: RunState, settings: Mapping[str, Any], name_of: Callable[[str], str]
+) -> RunConfig:
+    if "server" in settings and not state.config.server:
+        raise UserError("The run is on a local model, and keeps its model.", _NEW_RUN)
+    values = state.config.model_dump()
+    if not state.paths.run:  # Format 1 stored the default limits as if the user had set them.
+        values["limits"] = {k: v for k, v in values["limits"].items() if v != getattr(Limits(), k)}
+    if state.model and not state.config.server:  # A plan made now might have a smaller one.
+        values["context"] = state.model.context
+    return validated(
+        RunConfig, values | {k: v for k, v in settings.items() if k not in BUDGETS}, name_of
+    )
+
+
+def _task(
+    folder: RunFolder, state: RunState, config: RunConfig, tell: Tell
+) -> tuple[ReadyTask, Path | None]:
+    try:
+        task = choose_task(config)
+    except UserError as error:
+        fix = error.fix if os.path.isdir(config.task) else "If it has moved, name it with --task."
+        raise UserError(error.cause, fix) from None
+    if task.manifest.goal != state.task.goal or task.params != state.task.params:
+        raise UserError("The task's goal or parameters are not those of the run.", "Put them back.")
+    copy = None
+    if task.repository:
+        if not state.paths.task_copy:
+            raise UserError("This run did not keep its copy of the repository.", _NEW_RUN)
+        copy = restore_snapshot(folder.task_copy, state.paths.task_copy.name)
+    return make_ready(task, confined=config.sandbox, tell=tell, copy=copy), copy
+
+
+def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunConfig, Path | None]:
+    """Transcripts are one model's tokens, and a team is a sample of one model."""
+    path = None
+    if config.server:
+        name = asyncio.run(describe_server(config, all_needed=False)).name
+    else:
+        from teamrace.engine.race.local_model import find_again
+
+        name, path, config = find_again(config, folder)
+    if state.model and Path(name).name != Path(state.model.name).name:
+        raise UserError(f"The run is on {state.model.name}, not on {name}.", _NEW_RUN)
+    return config, path
+
+
+async def _surroundings(config: RunConfig, *, is_given: bool) -> tuple[RunConfig, list[str]]:
+    if config.sandbox:
+        await require_sandbox()
+    try:
+        if config.broker:
+            await require_broker(BrokerAddress.parse(config.broker))
+    except UserError as error:
+        if is_given:
+            raise
+        notice = f"{error.cause} The built-in one is used; --broker can give its password."
+        return config.model_copy(update={"broker": None}), [notice]
+    return config, []

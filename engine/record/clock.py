@@ -1,0 +1,20 @@
+"""The race's own time."""
+
+import time
+
+LONGEST_GAP = 1
+"""The clock is read several times a second. A longer gap means sleep, or a stopped process."""
+
+
+class Clock:
+    def __init__(self, elapsed: float) -> None:
+        self.running = False
+        self._elapsed = elapsed
+        self._read = time.monotonic()
+
+    def read(self) -> float:
+        now = time.monotonic()
+        if self.running:
+            self._elapsed += min(now - self._read, LONGEST_GAP)
+        self._read = now
+        return self._elapsed

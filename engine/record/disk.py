@@ -1,0 +1,31 @@
+"""Whether the run's disk has room, and a little set aside for saying that it has none."""
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from teamrace.engine.units import MIB
+
+LEAST_FREE, LEAST_SHARE = 64 * MIB, 0.05
+"""The smaller applies. Pausing this early keeps agents' own files from being cut short."""
+
+_RESERVE_BYTES = MIB
+
+
+class Disk:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._reserve = folder / "engine.reserve"
+
+    def room(self) -> float:
+        """What is free, as a multiple of the least on which a run goes on."""
+        usage = shutil.disk_usage(self.folder)
+        return usage.free / min(LEAST_FREE, LEAST_SHARE * usage.total) if usage.total else 100
+
+    def keep_reserve(self) -> None:
+        with contextlib.suppress(OSError):
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # Zeros might be compressed.
+
+    def spend_reserve(self) -> None:
+        self._reserve.unlink(missing_ok=True)

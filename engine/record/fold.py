@@ -1,0 +1,194 @@
+"""The fold: how each event changes a run's state."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from teamrace.engine.record import events
+from teamrace.engine.record.activity import Activity, Kind, summarise
+from teamrace.engine.record.state import (
+    AgentState,
+    Best,
+    RunState,
+    Standing,
+    Step,
+    TeamState,
+    team_folder,
+)
+from teamrace.tasks.manifest import beats
+
+MAX_ACTIVITY, MAX_HISTORY, MAX_NOTICES, MAX_FAILURES = 60, 200, 20, 1000
+
+Item = TypeVar("Item")
+
+
+def fold(state: RunState | None, event: events.AnyEvent) -> RunState:
+    """The state after `event`. It updates `state` in place, since a copy per event is too slow."""
+    if isinstance(event, events.RunStarted):
+        return _begin(event)
+    if state is None:
+        raise ValueError("a run's first event must be run_started")
+    state.raced = state.elapsed(event.time) if event.elapsed is None else event.elapsed
+    state.seq, state.time = event.seq, event.time
+    if event.team:
+        _fold_team_event(state, state.teams[event.team - 1], event)
+    else:
+        _fold_run_event(state, event)
+    return state
+
+
+def _begin(event: events.RunStarted) -> RunState:
+    teams = [
+        TeamState(number=number, spec=spec, agents=[AgentState() for _ in range(spec.size)])
+        for number, spec in enumerate(event.config.specs, start=1)
+    ]
+    return RunState(
+        run_id=event.run_id,
+        config=event.config,
+        task=event.task,
+        paths=event.paths,
+        teams=teams,
+        seq=event.seq,
+        time=event.time,
+        began=event.time,
+    )
+
+
+def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
+    match event:
+        case events.RunResumed():
+            state.run_id, state.config, state.paths = event.run_id, event.config, event.paths
+            state.status, state.reason, state.engine_seq = "loading", "", event.seq
+            state.pauses, state.notices = {}, []
+            _wake(state.teams, "paused", "lost")
+        case events.ModelReady():
+            state.status, state.model = "running", event.model
+        case events.Notice():
+            _append(state.notices, event.text, MAX_NOTICES)
+        case events.RunEnded():
+            state.status, state.reason, state.pauses = event.status, event.reason, {}
+        case events.Paused():
+            state.pauses[event.cause] = event.text
+        case events.Continued():
+            state.pauses.pop(event.cause, None)
+            if event.cause == "verifier":
+                state.failed_in_a_row = []
+            _wake([] if state.pauses else state.teams, "paused")
+        case events.Stepped():
+            _wake(state.teams, "paused")
+        case events.BreakpointsSet():
+            state.breakpoints = event.breakpoints
+        case events.BudgetChanged():
+            _fold_budget(state, event)
+        case events.ScoresCleared():
+            _clear_scores(state)
+
+
+def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -> None:
+    team.last_seq = event.seq
+    score, rank = None, None
+    match event:
+        case events.TeamStarted():
+            team.started_seq = event.seq
+        case events.TeamStopped():
+            team.stopped = team.helped = True
+        case events.BudgetChanged():
+            team.helped = True
+            _fold_budget(state, event)
+        case events.Post():
+            team.posts += 1
+            team.helped |= event.agent is None
+        case events.Submission():
+            team.last_submission = max(team.last_submission, event.id)
+        case events.VerdictGiven():
+            score, rank = event.score, _fold_verdict(state, team, event)
+        case _ if event.agent:
+            _fold_agent_event(state, team, team.agents[event.agent - 1], event)
+    for kind, text in summarise(event):
+        line = Activity(seq=event.seq, agent=event.agent, kind=rank or kind, text=text, score=score)
+        _append(team.activity, line, MAX_ACTIVITY)
+
+
+def _fold_agent_event(
+    state: RunState, team: TeamState, agent: AgentState, event: events.AnyEvent
+) -> None:
+    match event:
+        case events.Message(kind="start"):
+            agent.started_seq = event.seq
+            agent.contexts += 1
+        case events.Turn():
+            for spent in (agent.spent, team.spent, state.spent):
+                spent.add(event)
+            agent.calls_left = len(event.reply.calls)
+            agent.doing = "tool" if agent.calls_left else "turn"
+        case events.ToolResult():
+            agent.calls_left -= 1
+            agent.doing = "tool" if agent.calls_left else "turn"
+        case events.AgentPaused():
+            agent.doing = "paused"
+        case events.AgentEnded():
+            agent.doing = "done"
+        case events.AgentCrashed(lost=True):
+            agent.doing = "lost"
+
+
+def _fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven) -> Kind | None:
+    if verdict.stage == "live":
+        team.submissions += 1
+        team.valid += verdict.valid
+    if verdict.outcome != "failure":
+        state.failed_in_a_row.clear()
+    elif verdict.stage in ("live", "confirm"):
+        _append(state.failed_in_a_row, verdict.seq, MAX_FAILURES)
+    team.failures += verdict.outcome == "failure"
+    score = events.counted_score(verdict)
+    agent = team.agents[verdict.agent - 1]
+    if score is None or not beats(state.task.goal, score, agent.best_score):
+        return None
+    agent.best = Best(
+        score=score,
+        team=team.number,
+        agent=verdict.agent,
+        seq=verdict.seq,
+        file=str(team_folder(team.number) / verdict.file),
+        sha256=verdict.sha256,
+    )
+    rank: Kind | None = None
+    holders: list[tuple[Standing, Kind]] = [(team, "team_best"), (state, "run_best")]
+    for holder, kind in holders:
+        if beats(state.task.goal, score, holder.best_score):
+            holder.best, rank = agent.best, kind
+            if len(holder.history) >= MAX_HISTORY:
+                del holder.history[1::2]
+            tokens, dollars = holder.spent.output_tokens, holder.spent.dollars
+            holder.history.append(
+                Step(seq=verdict.seq, score=score, time=state.raced, tokens=tokens, dollars=dollars)
+            )
+    return rank
+
+
+def _fold_budget(state: RunState, event: events.BudgetChanged) -> None:
+    state.config = event.config
+    for number, spec in event.specs.items():
+        state.teams[number - 1].spec = spec
+    _wake((state.teams[number - 1] for number in event.specs), "done")
+
+
+def _clear_scores(state: RunState) -> None:
+    for holder in (state, *state.teams):
+        holder.best, holder.history = None, []
+    for team in state.teams:
+        team.last_seq = state.seq
+        for agent in team.agents:
+            agent.best = None
+
+
+def _wake(teams: Iterable[TeamState], *doing: str) -> None:
+    for team in teams:
+        for agent in team.agents:
+            if agent.doing in doing:
+                agent.doing = "turn"
+
+
+def _append(items: list[Item], item: Item, limit: int) -> None:
+    items.append(item)
+    del items[:-limit]
