@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: run test check setup overheads endurance
+.PHONY: run test check setup overheads endurance app-speed
 
 run: setup
 	@$(BIN)/teamrace
@@ -18,6 +18,9 @@ check: setup
 
 overheads: setup
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/overheads.py
+
+app-speed: setup
+	PYTHONPATH=tests $(BIN)/python tests/benchmarks/app.py
 
 endurance: setup
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/endurance.py $(TRIAL)

@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from teamrace.engine.bus.address import BrokerAddress
-from teamrace.engine.units import parse_duration, parse_size
-from teamrace.tasks.catalogue import built_in_names
+from teamrace.engine.units import format_duration, parse_duration, parse_size
+from teamrace.tasks.built_in import built_in_names
 from teamrace.tasks.choice import TaskChoice
 from teamrace.tasks.toml_file import ANY_CASE, ONE_OR_MORE, read_toml, validated
 
@@ -61,7 +61,7 @@ Effort = Literal["none", "low", "medium", "high", "xhigh"]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Sampling(_Table):
@@ -137,6 +137,8 @@ class RunConfig(TaskChoice):
     sandbox: bool = True
     debug: bool = False
     """It starts paused."""
+    label: Annotated[str, Field(max_length=60)] = ""
+    """Shown on every screen, for what a viewer must know about the run."""
 
     @model_validator(mode="after")
     def _shape_is_possible(self) -> Self:
@@ -181,6 +183,9 @@ class RunConfig(TaskChoice):
         ):
             del settings["team"]
             settings |= {"teams": self.team[0].count, "team_size": self.team[0].size}
+        for key in settings.keys() & {"time", "server_timeout", "server_patience"}:
+            text = format_duration(settings[key])
+            settings[key] = text if parse_duration(text) == settings[key] else settings[key]
         return settings
 
     def _spec(self, group: TeamGroup) -> TeamSpec:
@@ -191,6 +196,11 @@ class RunConfig(TaskChoice):
             tokens=group.agent_tokens or self.agent_tokens,
             dollars=self.dollars and self.dollars / self.agents,
         )
+
+
+def in_words(key: str) -> str:
+    """A setting's name, for an error in a form or a command."""
+    return key.replace("_", " ").capitalize()
 
 
 def build_config(
@@ -206,6 +216,8 @@ def build_config(
     values = from_file(file) if file else {}
     if earlier:
         values = _inherited(earlier, {*values, *settings}) | values
+    for replaced in {"teams", "team_size"} if "team" in settings else ():
+        values.pop(replaced, None)
     for key, value in settings.items():
         both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if both_tables else value

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from teamrace.tasks.built_in import BUILT_IN, built_in_names
 from teamrace.tasks.choice import TaskChoice
 from teamrace.tasks.imported import initial_program, read_imported
 from teamrace.tasks.manifest import Value
@@ -12,12 +13,6 @@ from teamrace.tasks.repository import read_repository
 from teamrace.tasks.task import Task
 from teamrace.tasks.task_folder import read_task
 from teamrace.verifiers.errors import UserError, suggest
-
-_BUILT_IN = Path(__file__).resolve().parent
-
-
-def built_in_names() -> list[str]:
-    return sorted(path.parent.name for path in _BUILT_IN.glob("*/task.toml"))
 
 
 def choose_task(choice: TaskChoice) -> Task:
@@ -56,7 +51,7 @@ def load_task(name: str, params: Mapping[str, Value] | None = None) -> Task:
 
 def lasting_name(task: Task) -> str:
     """One that finds the task from any working folder, and a built-in one after an upgrade."""
-    return task.name if task.folder.parent == _BUILT_IN else str(task.folder)
+    return task.name if task.folder.parent == BUILT_IN else str(task.folder)
 
 
 def is_task_folder(name: str) -> bool:
@@ -68,7 +63,7 @@ def _folder(name: str) -> Path:
     """A built-in name wins over a folder of that name; `./NAME` always means the folder."""
     plain = name.lower().replace("_", "-")
     if plain in built_in_names():
-        return _BUILT_IN / plain
+        return BUILT_IN / plain
     folder = Path(os.path.expanduser(name))
     if folder.name == "task.toml":
         folder = folder.parent

@@ -106,6 +106,8 @@ async def _check_examples(report: Report, ready: ReadyTask, verifier: Verifier) 
         elif verdicts:
             report.measured[name] = measured = baseline_of(verdicts, manifest.timed)
             say(("ok", f"The {name} scores {describe(measured, ready)}."))
+            if undrawn := verdicts[-1].picture_fault:
+                say(("warning", f"Its picture cannot be drawn. {undrawn}."))
             if fault := floor_fault(ready.task, measured, name):
                 say(("problem", fault))
     starter, reference = report.score("starter"), report.score("reference")

@@ -25,7 +25,7 @@ def beats(goal: Goal, score: float, other: float | None) -> bool:
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Param(_Table):

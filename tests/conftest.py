@@ -64,3 +64,12 @@ def mosquitto():
     with listening([program, "-p", str(port)], port) as process:
         process.url = f"mqtt://127.0.0.1:{port}"
         yield process
+
+
+@pytest.fixture
+def fresh_home(own_home, tmp_path, monkeypatch):
+    """With no runs and no settings."""
+    (home := tmp_path / "home").mkdir()
+    (home / "cache").symlink_to(own_home / "cache")
+    monkeypatch.setenv("TEAMRACE_HOME", str(home))
+    return home

@@ -46,6 +46,7 @@ def test_an_installed_copy_races_and_its_sandbox_has_scipy(installed, tiny, tmp_
     where = "import teamrace.engine as e, teamrace.tui.app as a; a.TeamraceApp(); print(e.__file__)"
     assert run(installed / "bin/python", "-c", where, cwd=tmp_path).startswith(str(installed))
     assert next(installed.rglob("teamrace/tui/app.tcss"))
+    assert next(installed.rglob("teamrace/tui/demo/recording.jsonl"))
     options = {"program": installed / "bin/teamrace", "cwd": tmp_path}
     teamrace("tasks", "new", "mine", **options)
     assert teamrace("tasks", "check", "mine", **options).returncode == 0

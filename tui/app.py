@@ -1,42 +1,94 @@
 """The app. It only wires the screens together."""
 
-from textual.app import App
+import functools
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from textual import work
+from textual.app import SystemCommand
+from textual.screen import Screen
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui import themes
-from teamrace.tui.screens.live import LiveScreen
+from teamrace.tui.messages import GoHome, SetUp, Watch
+from teamrace.tui.palette import ThemedApp
+from teamrace.tui.screens.actions import HelpScreen, actions_of
+from teamrace.tui.wording import harmless
+
+if TYPE_CHECKING:
+    from teamrace.engine.watch.feed import Feed
 
 
-class TeamraceApp(App[None]):
-    """Opens on a run's live screen, or without a run, on the setup screen."""
+class TeamraceApp(ThemedApp):
+    """Each screen is imported when it is first opened, so that the first one comes quickly."""
 
     TITLE = "teamrace"
     CSS_PATH = "app.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
 
-    def __init__(self, folder: RunFolder | None = None) -> None:
+    def __init__(self, source: "RunFolder | Feed | None" = None) -> None:
         super().__init__()
-        self.folder = folder
-        """The run that was watched last."""
-        others = list(self.available_themes)
-        for theme in themes.load_themes():
-            self.register_theme(theme)
-        self.theme = themes.DEFAULT
+        self.folder: RunFolder | None = None
+        """The run that was attached to last."""
+        self._source = source
+        self.palettes, self._theme_faults = themes.load_themes()
+        others = set(self.available_themes) - set(self.palettes)
+        for name, palette in self.palettes.items():
+            self.register_theme(palette.as_theme(name))
+        wanted = themes.chosen()
+        self.theme = wanted if wanted in self.palettes else themes.DEFAULT
         for name in others:  # They have no colours for teams.
             self.unregister_theme(name)
 
     def on_mount(self) -> None:
-        if self.folder:
-            self._watch_run(self.folder)
-        else:
-            self._set_up_run()
+        for fault in self._theme_faults:
+            self.notify(harmless(str(fault)), severity="warning", markup=False, timeout=20)
+        self.watch(self, "theme", themes.remember, init=False)
+        first = Watch(self._source) if self._source else GoHome() if RunFolder.all() else SetUp()
+        self.post_message(first)
 
-    def _set_up_run(self, _: None = None) -> None:
-        # Imported late, since watching a run needs none of the code for models.
+    async def on_watch(self, message: Watch) -> None:
+        from teamrace.engine.watch.folder_feed import FolderFeed
+        from teamrace.tui.screens.run.live import LiveScreen
+
+        feed = message.source
+        if isinstance(feed, RunFolder):
+            self.folder, feed = feed, FolderFeed(feed)
+        await self._replace_all(LiveScreen(feed))
+
+    async def on_set_up(self, message: SetUp) -> None:
         from teamrace.tui.screens.setup import SetupScreen
 
-        self.push_screen(SetupScreen(), self._watch_run)
+        await self._replace_all(SetupScreen(message.like))
 
-    def _watch_run(self, folder: RunFolder | None) -> None:
-        assert folder
-        self.folder = folder
-        self.push_screen(LiveScreen(folder), self._set_up_run)
+    async def on_go_home(self) -> None:
+        from teamrace.tui.screens.home import HomeScreen
+
+        await self._replace_all(HomeScreen())
+
+    async def _replace_all(self, screen: Screen[None]) -> None:
+        with self.batch_update():
+            while len(self.screen_stack) > 1:
+                await self.pop_screen()
+            await self.push_screen(screen)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding in actions_of(screen):
+            run = functools.partial(self.run_action, binding.action, screen)
+            yield SystemCommand(
+                binding.description, f"{binding.tooltip} ({self.get_key_display(binding)})", run
+            )
+        yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
+        yield SystemCommand(
+            "Screenshot",
+            "Save this screen as SVG",
+            lambda: self.set_timer(0.1, self.deliver_screenshot),
+        )
+
+    @work
+    async def action_help(self) -> None:
+        screen = self.screen
+        if action := await self.push_screen_wait(
+            HelpScreen(self, with_legend=hasattr(screen, "feed"))
+        ):
+            await self.run_action(action, screen)

@@ -9,9 +9,10 @@ from teamrace.engine.config import RunConfig
 from teamrace.engine.forecast import TEAMS_PAY_OFF, forecast
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.activity import Activity, Kind
+from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.listing import Entry
-from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState, Spent
+from teamrace.engine.record.run_folder import Contact, RunFolder
+from teamrace.engine.record.state import RunState, Spent, TeamState
 from teamrace.engine.units import counted, format_duration
 
 SIGNS: dict[Kind, str] = {
@@ -27,6 +28,7 @@ SIGNS: dict[Kind, str] = {
     "note": "–",
 }
 RUN_COLUMNS = ("run", "status", "task", "teams", "best", "time", "started")
+RESCORE_COLUMNS = ("submission", "before", "now", "")
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 _RANKS = {"team_best": "team best", "run_best": "new best"}
 # Controls and direction overrides: a terminal would obey them.
@@ -125,12 +127,29 @@ def best(state: RunState) -> str:
     )
 
 
+def landmark_of(state: RunState) -> tuple[str, float] | None:
+    """The score to compare with, and its name."""
+    task = state.task
+    if task.best_known:
+        return "best known", task.best_known.score
+    if task.head_start:
+        return "head start", task.head_start.score
+    return None if task.baseline.score is None else ("baseline", task.baseline.score)
+
+
 def landmark(state: RunState, form: str) -> str:
-    """The name and value of the score to compare with, in `form`, if there is one."""
-    if known := state.task.best_known:
-        return form.format("best known", score(known.score))
-    baseline = state.task.baseline.score
-    return "" if baseline is None else form.format("baseline", score(baseline))
+    found = landmark_of(state)
+    return form.format(found[0], score(found[1])) if found else ""
+
+
+def marks(team: TeamState) -> str:
+    found = {"stopped": team.stopped, "helped": team.helped and not team.stopped, "lost": team.lost}
+    return "".join(f" {word}" for word, applies in found.items() if applies)
+
+
+def briefly(count: float) -> str:
+    size, unit = next((pair for pair in ((1e6, "M"), (1e3, "k")) if count >= pair[0]), (1, ""))
+    return f"{count / size:.3g}{unit}"
 
 
 def how_to_apply(folder: RunFolder, state: RunState) -> str | None:
@@ -159,3 +178,19 @@ def run_row(entry: Entry) -> tuple[str, ...]:
 
 def who(activity: Activity) -> str:
     return f"a{activity.agent}" if activity.agent else "you"
+
+
+def how_to_watch(contact: Contact) -> str:
+    return f"teamrace attach {contact.run_id} --broker {shlex.quote(contact.broker.with_password)}"
+
+
+def rescore_cells(before: VerdictGiven | None, now: VerdictGiven) -> tuple[str, ...]:
+    was, becomes = (
+        v.outcome if v and not v.valid else score(v.score if v else None) for v in (before, now)
+    )
+    same = before and (before.outcome, before.score) == (now.outcome, now.score)
+    return f"t{now.team} a{now.agent} #{now.submission}", was, becomes, "" if same else "changed"
+
+
+def rescore_row(cells: tuple[str, ...]) -> str:
+    return "{:<14}{:>11}{:>11}  {}".format(*cells)

@@ -21,6 +21,10 @@ def runs_folder() -> Path:
     return _home("runs") or platformdirs.user_data_path("teamrace") / "runs"
 
 
+def settings_folder() -> Path:
+    return _home("settings") or platformdirs.user_config_path("teamrace")
+
+
 def made_once(kind: str, identity: object, make: Callable[[Path], None]) -> Path:
     """A folder in the cache. It is made in place, since what is built there records its path."""
     return made_once_as(kind, hashlib.sha256(repr(identity).encode()).hexdigest()[:16], make)

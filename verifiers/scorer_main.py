@@ -12,14 +12,26 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+MAX_PICTURE_BYTES = 1 << 20
+
 
 def to_verdict(result: object) -> dict[str, object]:
     if isinstance(result, str):
         return {"outcome": "invalid", "feedback": result}
-    score, feedback = result if isinstance(result, tuple) else (result, "")
+    score, feedback, *picture = result if isinstance(result, tuple) else (result, "")
     if isinstance(score, bool) or not isinstance(score, numbers.Real) or not math.isfinite(score):
         raise ValueError(f"score() returned {score!r}, which is not a finite number or a reason.")
-    return {"outcome": "valid", "score": float(score), "feedback": str(feedback)}
+    verdict = {"outcome": "valid", "score": float(score), "feedback": str(feedback)}
+    return verdict | {"picture": plain(picture[0])} if picture else verdict
+
+
+def plain(picture: object) -> object:
+    """Without numpy's types. What cannot be made plain becomes text, and is refused later."""
+    try:
+        text = json.dumps(picture, default=lambda value: value.tolist())
+    except (AttributeError, TypeError, ValueError):
+        return "not plain data"
+    return json.loads(text) if len(text) < MAX_PICTURE_BYTES else "too large"
 
 
 def judge(scorer: Path, question: dict[str, Any]) -> dict[str, object]:

@@ -1,9 +1,11 @@
 """What a verifier says of one submission."""
 
+import json
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, model_validator
 
+from teamrace.verifiers.picture import Picture
 from teamrace.verifiers.text import cut_middle, storable
 
 MAX_FEEDBACK = 4000
@@ -14,11 +16,14 @@ Outcome = Literal["valid", "invalid", "failure"]
 class Verdict(BaseModel):
     """Valid with a score, invalid with a reason, or a failure of the verifier itself."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     outcome: Outcome
     score: FiniteFloat | None = None
     feedback: str = ""
+    picture: Picture | None = None
+    picture_fault: str = ""
+    """Why a picture was left out. That never changes the verdict."""
 
     @model_validator(mode="after")
     def _only_valid_answers_score(self) -> Self:
@@ -31,10 +36,21 @@ class Verdict(BaseModel):
         return self.outcome == "valid"
 
 
-def ruling(outcome: Outcome, feedback: str, score: float | None = None) -> Verdict:
+def ruling(
+    outcome: Outcome, feedback: str, score: float | None = None, picture: object = None
+) -> Verdict:
     """With feedback of any length and origin."""
     text = storable(cut_middle(feedback.strip(), MAX_FEEDBACK))
-    return Verdict(outcome=outcome, score=score, feedback=text)
+    verdict = Verdict(outcome=outcome, score=score, feedback=text)
+    if picture is None:
+        return verdict
+    try:  # Through JSON, which refuses text that could not be stored.
+        drawn = Picture.model_validate_json(json.dumps(picture))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        return verdict.model_copy(update={"picture_fault": f"{place}: {fault['msg']}".lstrip(": ")})
+    return verdict.model_copy(update={"picture": drawn})
 
 
 class InvalidAnswerError(Exception):

@@ -195,7 +195,8 @@ class Agent:
         self._transcript.take(event)
 
     def _show_text(self, text: str) -> None:
-        self.ledger.show(events.Writing(team=self._team, agent=self._number, text=text))
+        turn = self.budget.spent.turns + 1
+        self.ledger.show(events.Writing(team=self._team, agent=self._number, turn=turn, text=text))
 
     @property
     def _team(self) -> int:

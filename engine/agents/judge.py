@@ -34,6 +34,8 @@ class Judge:
         """`bar` is the score that a noisy one must clearly beat."""
         scorer, verdict = self.verifier.scorer_hash, await self._verdict(answer)
         doubt = "" if verdict.score is None else self._doubt(verdict.score, answer, stage, bar)
+        goal = self.task.manifest.goal
+        may_lead = verdict.score is not None and not doubt and beats(goal, verdict.score, bar)
         return VerdictGiven(
             team=submission.team,
             agent=submission.agent,
@@ -48,6 +50,7 @@ class Judge:
             stage=stage,
             counts=verdict.valid and not doubt,
             less_protected=self.task.manifest.less_protected,
+            picture=verdict.picture if may_lead else None,
         )
 
     def clears(self, score: float, bar: float | None) -> bool:

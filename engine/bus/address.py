@@ -1,7 +1,7 @@
 """Where a broker is, and a run's topics on it."""
 
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from teamrace.engine.frozen import Frozen
 
@@ -26,6 +26,11 @@ class BrokerAddress(Frozen):
             username=parts.username and unquote(parts.username),
             password=parts.password and unquote(parts.password),
         )
+
+    @property
+    def with_password(self) -> str:
+        login = ":".join(quote(part, safe="") for part in (self.username, self.password) if part)
+        return str(self).replace("://", f"://{login}@") if login else str(self)
 
     def __str__(self) -> str:
         """Without the password, so that it can be shown and stored."""

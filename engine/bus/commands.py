@@ -14,7 +14,7 @@ from teamrace.engine.record.events import Breakpoint
 from teamrace.verifiers.errors import UserError
 
 Verb = Literal[
-    "stop", "pause", "continue", "step", "budget", "stop_team", "hint", "break", "rescore"
+    "stop", "pause", "continue", "step", "budget", "stop_team", "hint", "break", "rescore", "shell"
 ]
 
 _ANSWER_SECONDS = 4
@@ -23,6 +23,7 @@ _ANSWER_SECONDS = 4
 class Command(Frozen):
     command: Verb
     team: int | None = None
+    agent: int | None = None
     title: str = ""
     body: str = ""
     budget: dict[str, str | float] = {}

@@ -13,6 +13,7 @@ from teamrace.engine.bus.address import BrokerAddress, topic
 from teamrace.engine.bus.client import RETRY_SECONDS, connect, unreachable
 from teamrace.engine.bus.commands import Command, Receipt
 from teamrace.engine.bus.embedded import embedded_broker
+from teamrace.engine.bus.questions import Question
 from teamrace.engine.children import background
 from teamrace.engine.record.events import AnyEvent, Live, Turn, Writing
 from teamrace.verifiers.errors import UserError
@@ -27,11 +28,12 @@ class EngineLink:
         self.broker = broker
         self.token = secrets.token_urlsafe(24)
         self.commands: asyncio.Queue[Command] = asyncio.Queue()
+        self.questions: asyncio.Queue[Question] = asyncio.Queue(maxsize=100)
         self._run_id = run_id
         self._signatures: set[str] = set()
         self._queue: deque[tuple[str, str]] = deque(maxlen=MAX_QUEUED)
         self._queued, self._sent = asyncio.Event(), asyncio.Event()
-        self._writing: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+        self._writing: defaultdict[tuple[int, int], list[Writing]] = defaultdict(list)
 
     def publish(self, event: AnyEvent, text: str) -> None:
         if isinstance(event, Turn):  # It holds the whole text.
@@ -41,7 +43,7 @@ class EngineLink:
 
     def show(self, live: Live) -> None:
         if isinstance(live, Writing):
-            self._writing[live.team, live.agent].append(live.text)
+            self._writing[live.team, live.agent].append(live)
         else:
             self._enqueue_live(live)
 
@@ -50,11 +52,15 @@ class EngineLink:
             receipt = Receipt(id=command.id, error=error and (error.cause, error.fix))
             self._enqueue(topic(self._run_id, "receipt"), receipt.model_dump_json())
 
+    def reply(self, question: Question, payload: str) -> None:
+        self._enqueue(topic(self._run_id, "reply", question.id), payload)
+
     async def stay_connected(self, connected: asyncio.Future[None]) -> None:
         while True:
             try:
                 async with connect(self.broker) as client, asyncio.TaskGroup() as group:
-                    await client.subscribe(topic(self._run_id, "command"))
+                    for name in ("command", "ask"):
+                        await client.subscribe(topic(self._run_id, name))
                     if not connected.done():
                         connected.set_result(None)
                     group.create_task(self._send(client))
@@ -68,8 +74,9 @@ class EngineLink:
         """A message per token would swamp the broker."""
         while True:
             await asyncio.sleep(MERGE_SECONDS)
-            for (team, agent), pieces in self._writing.items():
-                self._enqueue_live(Writing(team=team, agent=agent, text="".join(pieces)))
+            for pieces in self._writing.values():
+                text = "".join(piece.text for piece in pieces)
+                self._enqueue_live(pieces[-1].model_copy(update={"text": text}))
             self._writing.clear()
 
     async def drain(self) -> None:
@@ -95,8 +102,11 @@ class EngineLink:
 
     async def _receive(self, client: aiomqtt.Client) -> None:
         async for message in client.messages:
-            with contextlib.suppress(ValidationError):
-                self._admit(Command.model_validate_json(message.payload))
+            with contextlib.suppress(ValidationError, asyncio.QueueFull):
+                if message.topic.matches(topic(self._run_id, "ask")):
+                    self.questions.put_nowait(Question.model_validate_json(message.payload))
+                else:
+                    self._admit(Command.model_validate_json(message.payload))
 
     def _admit(self, command: Command) -> None:
         if not command.is_allowed(self.token):

@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic import JsonValue
 
+from teamrace.engine.config import Effort
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.speed import Speed
 
@@ -101,6 +102,15 @@ class Exchange(Frozen):
     reply: Reply
 
 
+class ChatFormat(Frozen):
+    """All that turns a transcript into a local model's prompt."""
+
+    template: str
+    effort: Effort | None
+    bos: str
+    eos: str
+
+
 class ModelInfo(Frozen):
     name: str
     device: str
@@ -111,6 +121,7 @@ class ModelInfo(Frozen):
     alarm: str | None = None
     """A GPU that the model could not use, with the fix."""
     speed: Speed | None = None
+    chat: ChatFormat | None = None
 
 
 class ContextFullError(Exception):

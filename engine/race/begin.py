@@ -13,7 +13,6 @@ from teamrace.engine.config import RunConfig
 from teamrace.engine.models.server.discovery import describe_server
 from teamrace.engine.race.launch import Launch
 from teamrace.engine.record import events
-from teamrace.engine.record.recorder import stamped
 from teamrace.engine.record.results import best_answer
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tasks.baseline import floor_of, measure_baseline
@@ -85,14 +84,14 @@ def begin_run(config: RunConfig, tried: Tried, folder: RunFolder, model: Path | 
                 paths=events.Paths(run=folder.path, task_copy=copy, model=model),
             )
         ]
-        folder.start_log(stamped(first + debug_events(config), after=0, elapsed=0))
+        folder.start_log(first + debug_events(config))
         on_error.pop_all()
     folder.enlist()
     return Launch(folder=folder.path, lock=lock, broker=config.broker)
 
 
 def debug_events(config: RunConfig) -> list[events.AnyEvent]:
-    return [events.Paused(cause="person", text="Paused.")] if config.debug else []
+    return [events.BY_A_PERSON] if config.debug else []
 
 
 def _facts(tried: Tried) -> events.TaskFacts:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from teamrace.engine.agents.judge import Judge
 from teamrace.engine.race.field import Field
-from teamrace.engine.race.rescoring import corrections, judge_again, submission_of
+from teamrace.engine.race.rescoring import corrections, judge_again, replacement, submission_of
 from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import Recorder
@@ -104,9 +104,7 @@ class Referee:
             stored = [event for event in found if isinstance(event, events.Submission)]
             judging = judge_again(self._folder, await self._load_judge(), stored, {})
             verdicts = [verdict async for verdict in judging]
-            told = corrections(self._state, verdicts, cleared=True)
-            done = events.Notice(text=f"The corrected scores count now ({len(verdicts):,} judged).")
-            await self._recorder.emit(events.ScoresCleared(), *verdicts, *told, done)
+            await self._recorder.emit(*replacement(self._state, verdicts))
 
     def _verdict(self, seq: int) -> events.VerdictGiven:
         verdict = self._recorder.log.at(seq)

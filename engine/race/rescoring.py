@@ -1,13 +1,80 @@
 """Judge stored submissions again."""
 
 from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
 
 from teamrace.engine import prompts
 from teamrace.engine.agents.judge import Judge
+from teamrace.engine.bus.commands import Command
+from teamrace.engine.race.control import command_run
 from teamrace.engine.record import events
+from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState, team_folder
+from teamrace.engine.threads import in_thread
+from teamrace.tasks.catalogue import choose_task
 from teamrace.tasks.manifest import beats
+from teamrace.tasks.ready import ReadyTask, make_ready
+from teamrace.verifiers.errors import UserError
+
+
+def ready_task(state: RunState) -> ReadyTask:
+    """A task folder as it is now, or a repository as it was when the run began."""
+    config = state.config
+    return make_ready(choose_task(config), confined=config.sandbox, copy=state.paths.task_copy)
+
+
+@dataclass(frozen=True)
+class Rescored:
+    before: events.VerdictGiven | None
+    now: events.VerdictGiven
+
+    def as_json(self) -> dict[str, object]:
+        fields = {"outcome", "score", "feedback"}
+        return self.now.model_dump(include={"team", "agent", "submission"}) | {
+            "before": self.before and self.before.model_dump(include=fields),
+            "now": self.now.model_dump(include=fields),
+            "changed": self.has_changed,
+        }
+
+    @property
+    def has_changed(self) -> bool:
+        before, now = self.before, self.now
+        return not before or (before.outcome, before.score) != (now.outcome, now.score)
+
+
+async def preview(folder: RunFolder) -> AsyncIterator[Rescored]:
+    """Judge every submission with the task as it is now, beside its original verdict."""
+    state = folder.state()
+    ready = await in_thread(lambda: ready_task(state))
+    baseline = state.task.baseline
+    verifier = ready.verifier(ready.sandbox([folder.path]), timed=baseline.timed)
+    found = await in_thread(lambda: folder.find_events(Query(types=["submission", "verdict"])))
+    originals = {
+        (event.team, event.submission): event
+        for event in found
+        if isinstance(event, events.VerdictGiven) and event.stage in ("live", "confirm")
+    }
+    submissions = [event for event in found if isinstance(event, events.Submission)]
+    async for now in judge_again(folder, Judge(ready.task, verifier, baseline), submissions, {}):
+        yield Rescored(originals.get((now.team, now.submission)), now)
+
+
+async def adopt(folder: RunFolder, verdicts: list[events.VerdictGiven]) -> None:
+    """Make a preview's scores the ones that count. A live engine works them out itself."""
+    if folder.engine_alive():
+        await command_run(folder, Command(command="rescore"))
+        return
+    with open(folder.lock()):
+        state = folder.state()
+        if len(verdicts) != len(folder.find_events(Query(types=["submission"]))):
+            raise UserError("The run has had more submissions meanwhile.", "Score them again.")
+        folder.amend(replacement(state, verdicts))
+
+
+def replacement(state: RunState, verdicts: list[events.VerdictGiven]) -> list[events.AnyEvent]:
+    done = events.Notice(text=f"The corrected scores count now ({len(verdicts):,} judged).")
+    return [events.ScoresCleared(), *verdicts, *corrections(state, verdicts, cleared=True), done]
 
 
 def stored_answer(folder: RunFolder, submission: events.Submission) -> bytes:

@@ -18,7 +18,6 @@ from teamrace.engine.race.launch import Launch
 from teamrace.engine.record import events
 from teamrace.engine.record.fold import fold
 from teamrace.engine.record.log import Query
-from teamrace.engine.record.recorder import stamped
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.tasks.catalogue import choose_task, lasting_name
@@ -42,15 +41,15 @@ def resume_run(
     """`settings` may change the budget, and where the task, the model and the broker are."""
     folder.open_log().close()  # A newer format is refused before anything is written.
     lock = folder.lock()
-    with contextlib.ExitStack() as on_error, folder.open_log() as log:
+    with contextlib.ExitStack() as on_error:
         on_error.callback(os.close, lock)
         state = folder.state()
-        after, opening = state.seq, _new_budget(state, settings, name_of)
+        opening = _new_budget(state, settings, name_of)
         config = _config(state, settings, name_of)
         ready, copy = _task(folder, state, config, tell)
         config, model = _model(folder, state, config)
         config, notices = asyncio.run(_surroundings(config, is_given="broker" in settings))
-        last = log.find(Query(types=["verdict"], limit=1, newest=True))
+        last = folder.find_events(Query(types=["verdict"], limit=1, newest=True))
         if any(getattr(verdict, "scorer", "") != ready.verifier().scorer_hash for verdict in last):
             notices.append(
                 "The scorer has changed. Earlier scores stand until they are scored again."
@@ -61,8 +60,7 @@ def resume_run(
             paths=events.Paths(run=folder.path, task_copy=copy, model=model),
         )
         opening += [resumed, *debug_events(config), *(events.Notice(text=text) for text in notices)]
-        log.upgrade()
-        log.append(stamped(opening, after, state.raced))
+        folder.amend(opening)
         on_error.pop_all()
     folder.enlist()
     return Launch(folder=folder.path, lock=lock, broker=config.broker)

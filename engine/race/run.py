@@ -17,9 +17,11 @@ from teamrace.engine.agents.track import Track
 from teamrace.engine.bus.link import EngineLink, open_link
 from teamrace.engine.children import background, first_to_end
 from teamrace.engine.models.protocol import Model
+from teamrace.engine.race.desk import answer_questions, keep_pulse
 from teamrace.engine.race.field import Field
 from teamrace.engine.race.ledger import LogLedger
 from teamrace.engine.race.referee import Referee
+from teamrace.engine.race.rescoring import ready_task
 from teamrace.engine.race.steward import Steward
 from teamrace.engine.race.watches import until_time_is_up, watch_disk
 from teamrace.engine.record import events
@@ -27,8 +29,7 @@ from teamrace.engine.record.disk import Disk
 from teamrace.engine.record.recorder import Listener, Recorder
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState
-from teamrace.tasks.catalogue import choose_task
-from teamrace.tasks.ready import ReadyTask, make_ready
+from teamrace.engine.threads import in_thread
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.scratch import sweep_scratch
@@ -62,7 +63,8 @@ async def run_race(
         recorder.listeners += [listener] if listener else []
         recorder.announce()
         race = _Race(folder, recorder, link)
-        recorder.end(await first_to_end(race.run(open_model), race.take_commands(stop)))
+        async with background(keep_pulse(link, recorder), answer_questions(link, folder, state)):
+            recorder.end(await first_to_end(race.run(open_model), race.take_commands(stop)))
 
 
 class _Race:
@@ -135,7 +137,7 @@ class _Race:
 
     async def _load_task(self) -> Judge:
         state, model = self._state, self._model
-        ready = await asyncio.to_thread(ready_task, state)
+        ready = await in_thread(lambda: ready_task(state))
         if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
             self._quiet.holds.add(model.hold)
         # The verifier has a sandbox of its own, so that it never waits for agents' commands.
@@ -157,12 +159,6 @@ class _Race:
     def _new_team(self, number: int, orders: Orders) -> Team:
         ledger = LogLedger(number, self._folder, self._recorder, self._link.show)
         return Team(number, self._folder.team(number), self._track, ledger, orders)
-
-
-def ready_task(state: RunState) -> ReadyTask:
-    """A task folder as it is now, or a repository as it was when the run began."""
-    config = state.config
-    return make_ready(choose_task(config), confined=config.sandbox, copy=state.paths.task_copy)
 
 
 def _explain(error: BaseException, folder: RunFolder) -> str:

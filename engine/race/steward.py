@@ -2,6 +2,7 @@
 
 from teamrace.engine.agents.forum import MAX_BODY, MAX_TITLE
 from teamrace.engine.bus.commands import Command
+from teamrace.engine.config import in_words
 from teamrace.engine.race.budgets import change_budget
 from teamrace.engine.race.field import Field
 from teamrace.engine.race.referee import Referee
@@ -37,13 +38,17 @@ class Steward:
                 await emit(events.BreakpointsSet(breakpoints=command.breakpoints))
             case "budget" if command.budget:
                 team = None if command.team is None else self._team(command)
-                await emit(change_budget(self._state, command.budget, _in_words, team))
+                await emit(change_budget(self._state, command.budget, in_words, team))
             case "budget":
                 raise UserError("No budget was given.", "Give at least one.")
             case "stop_team":
                 await emit(events.TeamStopped(team=self._team(command).number))
             case "hint":
                 await self._hint(command)
+            case "shell":
+                team = self._team(command)
+                agent = min(max(1, command.agent or 1), team.spec.size)
+                await emit(events.ShellOpened(team=team.number, agent=agent))
             case "rescore":
                 await self._pause()
                 self._referee.rescore_all()
@@ -55,7 +60,7 @@ class Steward:
 
     async def _pause(self) -> None:
         if "person" not in self._state.pauses:
-            await self._recorder.emit(events.Paused(cause="person", text="Paused."))
+            await self._recorder.emit(events.BY_A_PERSON)
 
     async def _go_on(self) -> None:
         pauses = dict(self._state.pauses)
@@ -79,10 +84,6 @@ class Steward:
         if (team := teams[command.team - 1]).stopped:
             raise UserError(f"Team {team.number} was stopped.", "That is for good.")
         return team
-
-
-def _in_words(key: str) -> str:
-    return key.replace("_", " ").capitalize()
 
 
 def _breakpoint(state: RunState, event: events.AnyEvent) -> events.Breakpoint | None:

@@ -61,6 +61,8 @@ def _note(event: events.AnyEvent) -> str | None:
             return "context full: handing over"
         case events.AgentEnded():
             return f"done: {event.budget} spent"
+        case events.ShellOpened():
+            return "a person opened a shell here"
         case events.TeamStopped():
             return "stopped this team"
         case events.BudgetChanged():

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from teamrace.engine.config import RunConfig, TeamSpec
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief, ModelInfo, Reply
 from teamrace.tasks.manifest import BestKnown, Goal, Value
 from teamrace.tasks.noise import Baseline
+from teamrace.verifiers.picture import Picture
 from teamrace.verifiers.verdict import Outcome
 
 Ending = Literal["finished", "stopped", "failed"]
@@ -19,6 +20,8 @@ PauseCause = Literal["person", "disk", "verifier", "server"]
 Breakpoint = Literal["invalid", "error", "best"]
 BudgetKind = Literal["turns", "tokens", "dollars"]
 MessageKind = Literal["start", "nudge", "hand_over", "hint", "correction"]
+
+_LATER = ConfigDict(defer_build=True)  # Most commands read no event, and start sooner.
 
 
 class _Event(Frozen):
@@ -107,6 +110,9 @@ class Paused(_Event):
     type: Literal["paused"] = "paused"
     cause: PauseCause
     text: str
+
+
+BY_A_PERSON = Paused(cause="person", text="Paused.")
 
 
 class Continued(_Event):
@@ -219,6 +225,14 @@ class VerdictGiven(_AgentEvent):
     counts: bool = True
     """False for a score that is within the noise, not yet confirmed, or worse than untouched."""
     less_protected: bool = False
+    picture: Picture | None = None
+    """Only with a score that may be the team's best."""
+
+
+class ShellOpened(_AgentEvent):
+    """By a person, in the agent's folder."""
+
+    type: Literal["shell_opened"] = "shell_opened"
 
 
 class AgentEnded(_AgentEvent):
@@ -261,11 +275,14 @@ AnyEvent = (
     | PostRead
     | Submission
     | VerdictGiven
+    | ShellOpened
     | AgentEnded
     | AgentPaused
     | AgentCrashed
 )
-EVENT: TypeAdapter[AnyEvent] = TypeAdapter(Annotated[AnyEvent, Field(discriminator="type")])
+EVENT: TypeAdapter[AnyEvent] = TypeAdapter(
+    Annotated[AnyEvent, Field(discriminator="type")], config=_LATER
+)
 
 
 class Writing(Frozen):
@@ -274,7 +291,18 @@ class Writing(Frozen):
     type: Literal["writing"] = "writing"
     team: int
     agent: int
+    turn: int
     text: str
+
+
+class Pulse(Frozen):
+    """Each second, so that a viewer without the folder finds the run, and any gap in its events."""
+
+    type: Literal["pulse"] = "pulse"
+    run_id: str
+    task: str
+    seq: int
+    elapsed: float
 
 
 class ModelStatus(Frozen):
@@ -288,8 +316,8 @@ class ModelStatus(Frozen):
     """The teams and agents that have a place."""
 
 
-Live = Writing | ModelStatus
-LIVE: TypeAdapter[Live] = TypeAdapter(Annotated[Live, Field(discriminator="type")])
+Live = Writing | Pulse | ModelStatus
+LIVE: TypeAdapter[Live] = TypeAdapter(Annotated[Live, Field(discriminator="type")], config=_LATER)
 
 Emit = Callable[[AnyEvent], Awaitable[object]]
 Show = Callable[[Live], None]

@@ -97,6 +97,8 @@ def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -
         case events.Post():
             team.posts += 1
             team.helped |= event.agent is None
+        case events.ShellOpened():
+            team.helped = True
         case events.Submission():
             team.last_submission = max(team.last_submission, event.id)
         case events.VerdictGiven():

@@ -1,5 +1,6 @@
 """The runs on this machine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ class Entry:
     state: RunState | None
     fault: str = ""
     """Why there is no state."""
+    stamp: int | None = None
 
     def as_json(self) -> dict[str, Any]:
         state = self.state
@@ -29,12 +31,16 @@ class Entry:
         }
 
 
-def list_runs() -> list[Entry]:
-    """The latest first. One that cannot be read does not hide the others."""
+def list_runs(known: Sequence[Entry] = ()) -> list[Entry]:
+    """The latest first. Of `known`, those that have not changed are not read again."""
+    kept = {(entry.folder, entry.stamp): entry for entry in known if entry.stamp}
     entries = []
     for folder in RunFolder.all():
         try:
-            entries.append(Entry(folder, folder.state()))
-        except (UserError, OSError) as error:
+            stamp = None if folder.engine_alive() else folder.log_stamp()
+            entries.append(
+                kept.get((folder, stamp or 0)) or Entry(folder, folder.state(), stamp=stamp)
+            )
+        except (UserError, OSError) as error:  # It must not hide the others.
             entries.append(Entry(folder, None, str(error)))
-    return sorted(entries, key=lambda entry: -entry.state.time if entry.state else 0)
+    return sorted(entries, key=lambda entry: -entry.state.began if entry.state else 0)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import PositiveInt, ValidationError
 
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.record.events import EVENT, AnyEvent
@@ -49,11 +49,13 @@ class Query(Frozen):
     types: list[str] = []
     team: int | None = None
     agent: int | None = None
+    kind: str | None = None
+    """Of a message."""
     after: int = 0
     until: int | None = None
     text: str = ""
     """Found in any letter case of ASCII, in what agents and people wrote or were told."""
-    limit: int | None = None
+    limit: PositiveInt | None = None
     newest: bool = False
     """Whether `limit` keeps the last events rather than the first."""
 
@@ -137,6 +139,7 @@ class EventLog:
             "team = :team": query.team,
             "agent = :agent": query.agent,
             f"type IN ({', '.join(f':type{n}' for n in range(len(query.types)))})": query.types,
+            "json_extract(json, '$.kind') = :kind": query.kind,
             _HOLDS_TEXT: query.text,
         }
         where = " AND ".join(clause for clause, applies in clauses.items() if applies)

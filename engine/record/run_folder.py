@@ -15,7 +15,8 @@ from typing import Self
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.record.events import AnyEvent
-from teamrace.engine.record.log import EventLog
+from teamrace.engine.record.log import EventLog, Query
+from teamrace.engine.record.recorder import stamped
 from teamrace.engine.record.state import RunState, team_folder
 from teamrace.verifiers.errors import UserError, suggest
 from teamrace.verifiers.places import runs_folder
@@ -86,6 +87,10 @@ class RunFolder:
         return self.path.name if self.path.parent == runs_folder() else str(self.path)
 
     @property
+    def log_file(self) -> Path:
+        return self.path / _LOG
+
+    @property
     def engine_output(self) -> Path:
         return self.path / "engine.log"
 
@@ -122,6 +127,9 @@ class RunFolder:
     def team(self, number: int) -> Path:
         return self.path / team_folder(number)
 
+    def workspace(self, team: int, agent: int) -> Path:
+        return self.team(team) / "agents" / str(agent)
+
     def claim(self) -> int:
         """Make the folder of a new run, and lock it."""
         try:
@@ -131,16 +139,33 @@ class RunFolder:
             raise UserError(
                 f"Cannot create {self.path}: {error.strerror}.", _ANOTHER_FOLDER
             ) from None
-        if os.path.exists(self.path / _LOG):
+        if os.path.exists(self.log_file):
             os.close(lock)
             raise UserError(f"{self.path} already holds a run.", _ANOTHER_FOLDER)
         return lock
 
     def start_log(self, first: Sequence[AnyEvent]) -> None:
-        EventLog.create(self.path / _LOG, first)
+        EventLog.create(self.log_file, stamped(first, after=0, elapsed=0))
 
     def open_log(self) -> EventLog:
-        return EventLog(self.path / _LOG)
+        return EventLog(self.log_file)
+
+    def log_stamp(self) -> int:
+        """It changes when an engine that wrote to the log has gone."""
+        return self.log_file.stat().st_mtime_ns
+
+    def find_events(self, query: Query) -> list[AnyEvent]:
+        """With a connection of its own, so that it can run in any thread."""
+        with self.open_log() as log:
+            return log.find(query)
+
+    def amend(self, batch: Sequence[AnyEvent]) -> None:
+        """Add to the log of a run that has no engine. The caller holds the lock."""
+        with self.open_log() as log:
+            state = log.state()
+            assert state
+            log.upgrade()
+            log.append(stamped(batch, state.seq, state.raced))
 
     def state(self) -> RunState:
         """A run whose engine died before it could say so has failed."""

@@ -155,14 +155,14 @@ class RunState(Standing):
         """Seconds of racing, up to the last event or, in a live run, up to `now`."""
         return self.raced + (max(0, now - self.time) if now and self.clock_runs else 0)
 
-    def budget_share(self, now: float | None = None) -> float:
+    def budget_share(self, elapsed: float) -> float:
         shares = [
             1 if agent.ended or team.stopped else agent.spent.share_of(team.spec)
             for team in self.teams
             for agent in team.agents
         ]
         seconds = self.config.seconds
-        return min(1, max(sum(shares) / len(shares), self.elapsed(now) / seconds if seconds else 0))
+        return min(1, max(sum(shares) / len(shares), elapsed / seconds if seconds else 0))
 
     def ranking(self) -> list[TeamState]:
         """Best first. A tie goes to the team that got there first."""

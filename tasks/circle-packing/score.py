@@ -6,7 +6,7 @@ import math
 TOLERANCE = 1e-12
 
 
-def score(answer: dict[str, list[list[float]]], n: int) -> float | str:
+def score(answer: dict[str, list[list[float]]], n: int) -> tuple[float, str, object] | str:
     circles = [[float(value) for value in circle] for circle in answer["circles"]]
     for index, (x, y, radius) in enumerate(circles):
         if radius <= 0:
@@ -17,4 +17,5 @@ def score(answer: dict[str, list[list[float]]], n: int) -> float | str:
         overlap = circles[i][2] + circles[j][2] - math.dist(circles[i][:2], circles[j][:2])
         if overlap > TOLERANCE:
             return f"circles[{i}] and circles[{j}] overlap by {overlap:.3g}."
-    return math.fsum(radius for _, _, radius in circles)
+    square = [(0, 0, 1, 0), (1, 0, 1, 1), (1, 1, 0, 1), (0, 1, 0, 0)]
+    return math.fsum(radius for _, _, radius in circles), "", {"guides": square, "circles": circles}

@@ -4,7 +4,8 @@ import math
 import pytest
 
 from support.tasks import BARKER_13
-from teamrace.tasks.catalogue import built_in_names, load_task
+from teamrace.tasks.built_in import built_in_names
+from teamrace.tasks.catalogue import load_task
 from teamrace.tasks.manifest import beats
 from teamrace.tasks.ready import make_ready
 

@@ -1,34 +1,59 @@
 """The `teamrace` command."""
 
+import importlib
 import io
 import sys
 
 import click
 
-from teamrace.tui.cli import bench, machine, output, run, runs, tasks
-from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.errors import UserError, suggest
+
+_MODULES = {
+    "run": ("run", "resume"),
+    "watching": ("attach", "replay", "demo", "share"),
+    "debugging": ("debug", "rescore", "shell"),
+    "runs": ("runs", "stop", "export"),
+    "tasks": ("verify", "tasks"),
+    "machine": ("models", "doctor", "setup"),
+    "themes": ("themes",),
+    "bench": ("bench",),
+}
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    """It imports only the command that is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _MODULES.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module, names in _MODULES.items():
+            if cmd_name in names:
+                command: click.Command = getattr(
+                    importlib.import_module(f"{__package__}.{module}"), cmd_name
+                )
+                return command
+        raise UserError(
+            f'There is no command "{cmd_name}".', suggest(cmd_name, self.list_commands(ctx))
+        )
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="teamrace")
 @click.pass_context
 def teamrace(context: click.Context) -> None:
     """Race small independent teams of agents on a task that a program can score.
 
-    With no command, open the app on its setup screen.
+    With no command, open the app: on its setup screen, or once there are runs, on their list.
     """
     if context.invoked_subcommand is None:
-        if not output.has_terminal():
-            raise UserError("The app needs a terminal.", "Use `teamrace run TASK` without one.")
-        runs.open_app(None)
+        from teamrace.tui.cli.showing import open_app
 
-
-for command in (
-    *(run.run, run.resume, runs.runs, runs.attach, runs.stop, runs.export),
-    *(tasks.verify, tasks.tasks, machine.models, machine.doctor, machine.setup),
-    bench.bench,
-):
-    teamrace.add_command(command)
+        open_app(None)
 
 
 def main() -> None:
@@ -47,6 +72,8 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
+    from teamrace.tui.cli import output
+
     output.tell(f"Error: {message}", "red")
     if "--json" in sys.argv:
         output.print_json({"error": message})

@@ -11,14 +11,14 @@ _SUMMARY_SECONDS = 60
 
 
 class ProgressLines:
-    def __init__(self, folder: RunFolder) -> None:
+    def __init__(self, folder: RunFolder | None) -> None:
         self._folder = folder
         self._summarised = 0.0
 
     def __call__(self, state: RunState, event: events.AnyEvent) -> None:
         match event:
             case events.RunStarted() | events.RunResumed():
-                output.tell(f"Run: {self._folder.path}")
+                output.tell(f"Run: {self._folder.path if self._folder else state.run_id}")
                 config = state.config
                 output.tell(f"{state.task.name}, {wording.shape(config)}, {wording.budget(config)}")
             case events.ModelReady(model=model):
@@ -54,4 +54,6 @@ class ProgressLines:
         if state.elapsed() - self._summarised >= _SUMMARY_SECONDS:
             self._summarised = state.elapsed()
             best = wording.score(state.best_score)
-            output.tell(f"{clock} {state.budget_share():.0%} of the budget spent, best {best}")
+            output.tell(
+                f"{clock} {state.budget_share(state.raced):.0%} of the budget spent, best {best}"
+            )

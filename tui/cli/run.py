@@ -13,7 +13,7 @@ from teamrace.engine.race.control import command_run
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui.cli import options, output
 from teamrace.tui.cli.progress_lines import ProgressLines
-from teamrace.tui.cli.runs import conclude, open_app, watch
+from teamrace.tui.cli.showing import conclude, open_app, watch
 from teamrace.tui.cli.task_options import flag_name, given_settings
 from teamrace.verifiers.errors import UserError
 
@@ -60,13 +60,15 @@ def resume(run: str, headless: bool, as_json: bool, **flags: Any) -> None:
     _race(launch, headless=headless, as_json=as_json)
 
 
-def start(flags: dict[str, Any], earlier: RunFolder | None = None) -> NoReturn:
+def start(
+    flags: dict[str, Any], earlier: RunFolder | None = None, defaults: dict[str, Any] | None = None
+) -> NoReturn:
     """`flags` are those of `options.for_a_new_run`, and any further settings."""
     from teamrace.engine.race import begin
     from teamrace.tui.introduction import introduction
 
     out, yes, headless, as_json = (flags.pop(key) for key in ("out", "yes", "headless", "as_json"))
-    config = _config(flags, earlier)
+    config = _config(flags, earlier, defaults or {})
     folder = asyncio.run(begin.check_surroundings(config, out))
     tried = begin.try_task(config, output.tell, earlier)
     for is_caution, text in introduction(tried):
@@ -88,9 +90,11 @@ def _race(launch: "Launch", *, headless: bool, as_json: bool) -> NoReturn:
     conclude(folder, as_json=as_json)
 
 
-def _config(flags: dict[str, Any], earlier: RunFolder | None) -> RunConfig:
+def _config(
+    flags: dict[str, Any], earlier: RunFolder | None, defaults: dict[str, Any]
+) -> RunConfig:
     no_sandbox, file = flags.pop("no_sandbox"), flags.pop("file")
-    settings = given_settings(flags)
+    settings = defaults | given_settings(flags)
     if "task" not in settings and not (file or earlier):
         raise UserError(
             "No task was named.", "Try `teamrace run labs`; `teamrace tasks` lists more."

@@ -1,8 +1,7 @@
-"""`runs`, `attach`, `stop` and `export`: commands on runs that exist."""
+"""`runs`, `stop` and `export`: commands on runs that exist."""
 
 import asyncio
 import sys
-from typing import NoReturn
 
 import click
 
@@ -11,65 +10,9 @@ from teamrace.engine.record.listing import list_runs
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.units import format_bytes
 from teamrace.tui import wording
-from teamrace.tui.cli import options, output
-from teamrace.tui.cli.progress_lines import ProgressLines
+from teamrace.tui.cli import output
+from teamrace.tui.cli.showing import conclude
 from teamrace.verifiers.errors import UserError
-
-
-def open_app(folder: RunFolder | None) -> NoReturn:
-    from teamrace.tui.app import TeamraceApp
-
-    app = TeamraceApp(folder)
-    app.run()
-    if app.return_code or not app.folder:
-        sys.exit(app.return_code)
-    conclude(app.folder, as_json=False)
-
-
-def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
-    """Say how the run stands, and exit 1 if it failed."""
-    if folder.engine_alive():
-        with folder.open_log() as log:
-            state = log.state()
-        if not (state and state.ended):
-            attach, stop = wording.command("attach", folder), wording.command("stop", folder)
-            output.say(f"The run goes on.\nWatch it: {attach}\nStop it:  {stop}")
-            sys.exit(0)
-    else:
-        state = folder.state()
-    if state.status == "failed":
-        output.tell(f"Error: The run failed. {state.reason}", "red")
-    if as_json:
-        output.print_json(results.summary(folder, state))
-    elif state.status != "failed" or state.spent.turns:
-        ending = "" if state.status == "failed" else f"The run {state.status}. {state.reason}\n"
-        output.say(f"{ending}{wording.best(state)}\nSpent:  {wording.spending(state.spent)}")
-        if state.best:
-            output.say(f"Answer: {folder.path / state.best.file}")
-        if apply := wording.how_to_apply(folder, state):
-            output.say(f"Apply:  {apply}")
-        output.say(f"Run:    {folder.path}")
-    if state.status != "finished" and not as_json:
-        output.say(f"Go on:  {wording.command('resume', folder)}")
-    sys.exit(1 if state.status == "failed" else 0)
-
-
-@click.command()
-@click.argument("run")
-@options.display
-def attach(run: str, headless: bool, as_json: bool) -> None:
-    """Watch a run. RUN is its folder or its name."""
-    watch(RunFolder.find(run), headless=headless, as_json=as_json)
-
-
-def watch(folder: RunFolder, *, headless: bool, as_json: bool) -> NoReturn:
-    from teamrace.engine.bus.feed import RunFeed
-
-    if output.has_terminal() and not (headless or as_json):
-        folder.open_log().close()  # Any fault in it is best told before the app opens.
-        open_app(folder)
-    asyncio.run(RunFeed(folder, ProgressLines(folder)).follow())
-    conclude(folder, as_json=as_json)
 
 
 @click.command()

@@ -45,7 +45,11 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
         output.tell(f"Error: {verdict.feedback}", "red")
     if as_json:
         output.print_json(
-            {"valid": verdict.valid, **verdict.model_dump(), "less_protected": less_protected}
+            {
+                "valid": verdict.valid,
+                **verdict.model_dump(include={"outcome", "score", "feedback"}),
+                "less_protected": less_protected,
+            }
         )
     elif verdict.outcome != "failure":
         ruling = f"Valid. Score: {verdict.score!r}" if verdict.valid else "Invalid."
@@ -112,7 +116,7 @@ def tasks(context: click.Context, as_json: bool) -> None:
 @output.json_option
 def new(name: str, as_json: bool) -> None:
     """Write a small working task into the folder NAME."""
-    from teamrace.tasks.catalogue import built_in_names
+    from teamrace.tasks.built_in import built_in_names
     from teamrace.tasks.new import write_new_task
 
     folder = write_new_task(name)
@@ -144,7 +148,7 @@ def check(names: tuple[str, ...], no_sandbox: bool, as_json: bool, **flags: Any)
 
     Exits 1 if one has a problem.
     """
-    from teamrace.tasks.catalogue import built_in_names
+    from teamrace.tasks.built_in import built_in_names
     from teamrace.tasks.check import check_task
     from teamrace.verifiers.sandbox.availability import require_sandbox
 
@@ -166,7 +170,8 @@ def check(names: tuple[str, ...], no_sandbox: bool, as_json: bool, **flags: Any)
 
 
 def _list(as_json: bool) -> None:
-    from teamrace.tasks.catalogue import built_in_names, load_task
+    from teamrace.tasks.built_in import built_in_names
+    from teamrace.tasks.catalogue import load_task
 
     found = [load_task(name) for name in built_in_names()]
     if as_json:

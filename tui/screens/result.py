@@ -10,7 +10,7 @@ from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
 
-PANES, NEW_RACE, QUIT = "Back to the panes", "New race", "Quit"
+PANES, RESUME, NEW_RACE, QUIT = "Look around", "Resume", "New race", "Quit"
 
 
 class ResultScreen(Dialog):
@@ -21,7 +21,7 @@ class ResultScreen(Dialog):
 
     def __init__(self, folder: RunFolder, state: RunState) -> None:
         title = f"The run {state.status}" if state.ended else "The run was lost"
-        super().__init__(title, _report(folder, state), [PANES, NEW_RACE, QUIT])
+        super().__init__(title, _report(folder, state), [PANES, RESUME, NEW_RACE, QUIT])
 
 
 def _report(folder: RunFolder, state: RunState) -> Content:

@@ -1,5 +1,8 @@
 """Choose a task, a model, the teams and the budget."""
 
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import ClassVar
 
 from textual import on, work
@@ -8,20 +11,23 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.screen import Screen
-from textual.widgets import Button, Footer, Input, Select, Static
+from textual.widgets import Button, Checkbox, Input, Select, Static
 
-from teamrace.engine.config import RunConfig
+from teamrace.engine.config import RunConfig, build_config, from_file
+from teamrace.engine.config_file import write_config
 from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.discovery import find_ggufs
 from teamrace.engine.models.files.presets import default_preset
-from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.threads import in_thread
 from teamrace.tasks.check import check_task
 from teamrace.tasks.new import write_new_task
+from teamrace.tui.messages import GoHome, Watch
 from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.screens.form import Form, Values
 from teamrace.tui.screens.outlook import Outlook, outlook
 from teamrace.tui.screens.starting import StartingScreen
-from teamrace.tui.threads import in_thread
 from teamrace.tui.widgets.banner import Banner
+from teamrace.tui.widgets.key_bar import KeyBar
 from teamrace.tui.widgets.setup_form import SetupForm
 from teamrace.tui.widgets.speed_gauge import SpeedGauge
 from teamrace.tui.wording import MARKS, harmless
@@ -30,21 +36,30 @@ from teamrace.verifiers.places import runs_folder
 from teamrace.verifiers.sandbox.availability import require_sandbox
 
 
-class SetupScreen(Screen[RunFolder]):
-    """It is dismissed with the run that it started."""
-
+class SetupScreen(Screen[None]):
     AUTO_FOCUS = "#task"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "start", "Start"),
-        Binding("ctrl+r", "check", "Check task"),
-        Binding("ctrl+n", "new_task", "New task"),
-        Binding("ctrl+t", "measure", show=False),
-        Binding("tab", "app.focus_next", "Next", priority=True),
-        Binding("ctrl+q", "app.quit", "Quit", priority=True),
+        Binding("ctrl+s", "start", "Start", tooltip="Start the race"),
+        Binding("ctrl+r", "check", "Check", tooltip="Try the task without a model"),
+        Binding("ctrl+n", "new_task", "New task", False, tooltip="Write a new task folder"),
+        Binding(
+            "ctrl+t", "measure", "Measure", False, tooltip="Load the model and measure its speed"
+        ),
+        Binding("ctrl+o", "load", "Load", tooltip="Load the settings from a TOML file"),
+        Binding("ctrl+g", "save", "Save", tooltip="Save the settings as a TOML file"),
+        Binding("tab", "app.focus_next", "Next", False, priority=True),
+        Binding("escape", "home", "Runs", tooltip="List live and past runs"),
+        Binding("f1,question_mark", "app.help", "Help", tooltip="List every action"),
+        Binding("ctrl+q", "app.quit", "Quit", priority=True, tooltip="Leave the app"),
     ]
 
     _machine: Machine | None = None
     _machine_error: UserError | None = None
+    _file = "race.toml"
+
+    def __init__(self, like: RunConfig | None = None) -> None:
+        super().__init__()
+        self._like = like
 
     def compose(self) -> ComposeResult:
         yield Static("[b $primary]teamrace[/]  Set up a race", classes="title-bar")
@@ -55,9 +70,11 @@ class SetupScreen(Screen[RunFolder]):
                 box.border_title = "This race"
                 yield Static(id="outlook-text")
                 yield SpeedGauge()
-        yield Footer()
+        yield KeyBar()
 
     def on_mount(self) -> None:
+        if self._like:
+            self.query_one(SetupForm).fill(self._like.as_settings())
         self._look_at_machine()
 
     @work
@@ -115,7 +132,7 @@ class SetupScreen(Screen[RunFolder]):
         if self.is_active and (
             folder := await self.app.push_screen_wait(StartingScreen(config, machine))
         ):
-            self.dismiss(folder)
+            self.post_message(Watch(folder))
 
     @work(group="start")
     async def action_check(self) -> None:
@@ -131,6 +148,39 @@ class SetupScreen(Screen[RunFolder]):
         text = "\n".join(f"{MARKS[level]} {text.strip()}" for level, text in report.findings)
         title = harmless(f"{report.task}: {report.status}")
         self.app.push_screen(Dialog(title, Content(harmless(text)), ["Close"]))
+
+    def action_home(self) -> None:
+        self.post_message(GoHome())
+
+    def action_load(self) -> None:
+        async def load(values: Values) -> None:
+            path = Path(os.path.expanduser(values.get("file", "")))
+            config = build_config({}, str, path)
+            self._file = str(path)
+            given = from_file(path).keys()  # Unlike an earlier run, a file can fix these.
+            kept = {key: getattr(config, key) for key in given & {"seed", "broker"}}
+            self.query_one(SetupForm).fill(config.as_settings() | kept)
+            self._show_outlook()
+
+        self._ask_for_file("Load", "They replace all that is in the form.", load)
+
+    def action_save(self) -> None:
+        async def save(values: Values) -> None:
+            path = Path(os.path.expanduser(values.get("file", "")))
+            if os.path.lexists(path) and "replace" not in values:
+                raise UserError(f"{path} exists.", "Choose another name, or tick Replace.")
+            write_config(self._config(), path)
+            self._file = str(path)
+            self.notify(harmless(f"Saved {path.absolute()}"), markup=False)
+
+        text = "`teamrace run --config FILE` takes the same file."
+        self._ask_for_file("Save", text, save, Replace=Checkbox(name="replace"))
+
+    def _ask_for_file(
+        self, verb: str, text: str, act: Callable[[Values], Awaitable[None]], **more: Checkbox
+    ) -> None:
+        fields: dict[str, Input | Checkbox] = {"File": Input(self._file, name="file"), **more}
+        self.app.push_screen(Form(f"{verb} the settings", text, fields, verb, act))
 
     def action_new_task(self) -> None:
         entry = self.query_one("#own_task", Input)

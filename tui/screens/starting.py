@@ -20,9 +20,9 @@ from teamrace.engine.race.begin import begin_run, check_surroundings, try_task
 from teamrace.engine.race.launch import Launch, start_detached
 from teamrace.engine.race.local_model import model_source, settled
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.threads import in_thread
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
-from teamrace.tui.threads import in_thread
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.errors import UserError
 

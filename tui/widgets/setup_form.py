@@ -10,14 +10,16 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widget import Widget
-from textual.widgets import Button, Input, Label, Select
+from textual.widgets import Button, Input, Label, Select, Static
 
 from teamrace.engine.config import RunConfig, build_config
 from teamrace.engine.models.files.presets import PRESETS, TINY
-from teamrace.tasks.catalogue import built_in_names, is_task_folder
+from teamrace.tasks.built_in import built_in_names
+from teamrace.tasks.catalogue import is_task_folder
 from teamrace.tui.cli.task_options import parse_pairs
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.text import shorten
 
 _LABELS = {
     "task": "Task",
@@ -44,12 +46,16 @@ _LABELS = {
     "agent_tokens": "Agent tokens",
     "dollars": "Dollars",
 }
-_LISTS = ("params", "protect", "read_only", "env", "packages")
+_LISTS = ("server", "params", "protect", "read_only", "env", "packages")
 
 
 class SetupForm(VerticalScroll, can_focus=False):
     DEFAULT_CLASSES = "box"
     BORDER_TITLE = "Settings"
+
+    _also: dict[str, Any] = {}
+    """Loaded settings that have no field."""
+    _is_filled = False
 
     def compose(self) -> ComposeResult:
         yield _field(_choice("task", built_in_names(), "labs"))
@@ -76,6 +82,7 @@ class SetupForm(VerticalScroll, can_focus=False):
         yield _entry("time", "1h, if all are empty").add_class("gap")
         for name in ("agent_turns", "agent_tokens", "dollars"):
             yield _entry(name, "no limit")
+        yield Static(id="also")
         yield Button("Start the race", id="start", variant="primary", compact=True)
 
     def on_mount(self) -> None:
@@ -95,10 +102,43 @@ class SetupForm(VerticalScroll, can_focus=False):
 
     def offer_models(self, found: Sequence[str], default: str | None) -> None:
         models: Select[str] = self.query_one("#model", Select)
-        chosen = default if default and models.value == TINY.name else models.value
+        chosen = (
+            default
+            if default and models.value == TINY.name and not self._is_filled
+            else models.value
+        )
         names = [*PRESETS, *found]
         models.set_options((Content(harmless(name.rpartition("/")[2])), name) for name in names)
         models.value = chosen
+
+    def fill(self, settings: dict[str, Any]) -> None:
+        """From `RunConfig.as_settings`."""
+        left = dict(settings)
+        for key, other, choices in (
+            ("task", "own_task", built_in_names()),
+            ("model", "other_model", PRESETS),
+        ):
+            name = left.pop(key, None)
+            if name in choices and not (key == "model" and "server" in left):
+                self.query_one(f"#{key}", Select).value = name
+            elif name:
+                left[other] = name
+        left["params"] = [f"{name}={value}" for name, value in left.get("params", {}).items()]
+        for entry in self.query(Input):
+            value = left.pop(str(entry.id), "")
+            entry.value = shlex.join(value) if isinstance(value, list) else str(value)
+        for box in self.query(".switch").results(Select):
+            box.value = left.pop(str(box.id), False)
+        self._also, self._is_filled = left, True
+        self.show_what_applies()
+        # What a hidden field holds would otherwise be lost, such as a package for a built-in task.
+        self._also |= {
+            key: settings[key]
+            for key in settings.keys() & {*_LISTS, "setup", "gpu"}
+            if not _shown(self.query_one(f"#{key}"))
+        }
+        also = ", ".join(f"{key} = {shorten(str(value), 40)}" for key, value in self._also.items())
+        self.query_one("#also", Static).update(Content(harmless(also and f"Also: {also}")))
 
     def config(self) -> RunConfig:
         """From the fields that are on show."""
@@ -121,6 +161,9 @@ class SetupForm(VerticalScroll, can_focus=False):
         if "goal" in values and not values["goal"]:
             raise UserError("That folder is not a task.", "For a git repository, give a goal.")
         settings = {key: value for key, value in values.items() if value}
+        if "team" in self._also and not settings.keys() & {"teams", "team_size"}:
+            settings["team"] = self._also["team"]
+        settings = {key: value for key, value in self._also.items() if key != "team"} | settings
         return build_config(settings, lambda key: _LABELS.get(key, key))
 
 

@@ -1,11 +1,9 @@
 """One line on a run: what it is, and how much of its budget is spent."""
 
-import time
-
 from textual.content import Content
 from textual.widgets import Static
 
-from teamrace.engine.bus.feed import RunFeed
+from teamrace.engine.watch.feed import Feed
 from teamrace.tui import wording
 from teamrace.verifiers.text import shorten
 
@@ -13,7 +11,7 @@ _BAR_CELLS = 10
 
 
 class StatusBar(Static):
-    def show(self, feed: RunFeed) -> None:
+    def show(self, feed: Feed) -> None:
         """On a narrow terminal, the parts that matter least are left out."""
         parts = _parts(feed)
         while (
@@ -25,7 +23,7 @@ class StatusBar(Static):
             self.update(line, layout=False)
 
 
-def _parts(feed: RunFeed) -> list[tuple[int, Content]]:
+def _parts(feed: Feed) -> list[tuple[int, Content]]:
     parts = [(1, Content.styled("teamrace", "bold $primary"))]
     state, model = feed.state, feed.model_status
     if state is None:
@@ -34,28 +32,33 @@ def _parts(feed: RunFeed) -> list[tuple[int, Content]]:
         (9, Content.styled(shorten(wording.harmless(state.task.name), 24), "bold")),
         (4, Content(wording.shape(state.config))),
     ]
+    if label := state.config.label:
+        parts.append((10, Content.styled(f" {wording.harmless(label)} ", "bold reverse $warning")))
     if state.status == "loading" and not feed.engine_lost:
         share = f" {model.loading:.0%}" if model and model.loading else "…"
         return [*parts, (9, Content.styled(f"loading the model{share}", "$accent"))]
     if state.model:
         name = shorten(wording.harmless(state.model.name), 28)
         parts.append((5, Content(f"{name} ({state.model.device})")))
-    now = None if feed.engine_lost else time.time()
-    spent = state.budget_share(now)
+    spent = state.budget_share(feed.elapsed())
     filled = round(spent * _BAR_CELLS)
     bar = Content.assemble(("━" * filled, "$primary"), ("─" * (_BAR_CELLS - filled), "$secondary"))
     parts += [
-        (7, Content(wording.clock(state.elapsed(now)))),
+        (7, Content(wording.clock(feed.elapsed()))),
         (8, bar + f" {spent:.0%}"),
         (3, Content(f"{state.spent.output_tokens:,} tokens")),
         (6, Content(wording.dollars(state.spent.dollars))),
     ]
     if state.ended or feed.engine_lost:
         parts.append((9, Content.styled(state.status if state.ended else "lost", "bold $accent")))
+    elif state.pauses:
+        parts.append((9, Content.styled(" paused ", "bold reverse $accent")))
     elif model:
         parts.append((6, Content(f"{model.tokens_per_second:,.0f} tok/s")))
+    if feed.folder is None and feed.is_live and not feed.may_command:
+        parts.append((8, Content.styled("read-only", "$secondary")))
     if state.spent.input_tokens:
         parts.append(
-            (6, Content(f"cache {state.spent.cached_tokens / state.spent.input_tokens:.0%}"))
+            (2, Content(f"cache {state.spent.cached_tokens / state.spent.input_tokens:.0%}"))
         )
     return parts

@@ -4,10 +4,11 @@ import math
 
 from textual.widget import Widget
 
-from teamrace.engine.bus.feed import RunFeed
+from teamrace.engine.watch.feed import Feed
 from teamrace.tui.widgets.team_pane import TeamPane
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 38, 6
+_LINES_AT_ONCE = 36
 
 
 def arrange(teams: int, width: int, height: int) -> tuple[int, int]:
@@ -22,21 +23,33 @@ def arrange(teams: int, width: int, height: int) -> tuple[int, int]:
 
 
 class TeamGrid(Widget):
-    page = 0
-    pages = 1
+    columns = per_page = 1
+    _turn = 0
+    _chosen = 0
 
-    def show(self, feed: RunFeed) -> None:
+    def show(self, feed: Feed, chosen: int) -> None:
+        """The page that holds the team `chosen`."""
         assert feed.state
         teams = feed.state.teams
         columns, rows = arrange(len(teams), *self.size)
         self.styles.grid_size_columns, self.styles.grid_size_rows = columns, rows
-        per_page = columns * rows
-        self.pages = math.ceil(len(teams) / per_page)
-        self.page %= self.pages
-        shown = teams[self.page * per_page :][:per_page]
+        self.columns, self.per_page = columns, columns * rows
+        first = (chosen - 1) // self.per_page * self.per_page
+        shown = teams[first : first + self.per_page]
         if len(self.children) < len(shown):
             self.mount_all(TeamPane() for _ in range(len(shown) - len(self.children)))
-        for index, pane in enumerate(self.query_children(TeamPane)):
+        panes = list(self.query_children(TeamPane))
+        for index, pane in enumerate(panes):
             pane.display = index < len(shown)
-            if index < len(shown):
-                pane.show(feed, shown[index])
+        pairs, before, self._chosen = list(zip(panes, shown, strict=False)), self._chosen, chosen
+        is_new_page = not first < before <= first + self.per_page
+        # Panes take turns, so that no frame is long enough to hold up a key press.
+        lines_left = _LINES_AT_ONCE * (before == chosen)
+        for pane, team in pairs[self._turn % len(pairs) :] + pairs[: self._turn % len(pairs)]:
+            if (
+                lines_left > 0
+                or is_new_page
+                or (team.number in (before, chosen) and before != chosen)
+            ):
+                self._turn += lines_left > 0
+                lines_left -= pane.size.height * pane.show(feed, team, chosen=team.number == chosen)

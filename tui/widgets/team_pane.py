@@ -1,87 +1,124 @@
 """One team: its messages, posts and scores, and what its agents are writing."""
 
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from rich.style import Style
 from textual.content import Content
+from textual.message import Message
+from textual.strip import Strip
 from textual.widget import Widget
 
-from teamrace.engine.bus.feed import RunFeed
 from teamrace.engine.record.activity import Activity, Kind
 from teamrace.engine.record.state import TeamState
+from teamrace.engine.watch.feed import Feed
 from teamrace.tui import wording
-from teamrace.tui.themes import team_colour
+from teamrace.tui.palette import palette_of
 
-_STYLES: dict[Kind, tuple[str, str]] = {
-    "say": ("$secondary", ""),
-    "tool": ("$secondary", "$secondary"),
-    "error": ("$warning", "$warning"),
-    "post": ("$primary", "$primary"),
-    "read": ("$primary", "$secondary"),
-    "valid": ("$success", "$secondary"),
-    "team_best": ("bold $success", "$secondary"),
-    "run_best": ("bold $accent", "$secondary"),
-    "invalid": ("$error", ""),
-    "note": ("$secondary", "$secondary"),
+DOTS = {"loaded": "●", "waiting": "○", "tool": "◐", "paused": "‖", "done": "·", "lost": "✗"}
+
+_COLOURS: dict[Kind, tuple[str, str]] = {
+    "say": ("secondary", "foreground"),
+    "tool": ("secondary", "secondary"),
+    "error": ("warning", "warning"),
+    "post": ("primary", "primary"),
+    "read": ("primary", "secondary"),
+    "valid": ("success", "secondary"),
+    "team_best": ("success", "secondary"),
+    "run_best": ("accent", "secondary"),
+    "invalid": ("error", "foreground"),
+    "note": ("secondary", "secondary"),
 }
-_DOTS = {"loaded": "●", "waiting": "○", "tool": "◐", "done": "·"}
 _MOST_DOTS = 16
 
 
+@dataclass
+class TeamChosen(Message):
+    team: int
+
+
 class TeamPane(Widget):
+    """It draws its own lines, which is several times quicker than laying out text."""
+
     DEFAULT_CLASSES = "box"
 
-    _team: TeamState | None = None
-    _writing: tuple[tuple[int, str], ...] = ()
+    _number = 0
+    _lines: list[Activity | tuple[int, str]] = []
+    _digits = 1
     _shown: object = None
 
-    def show(self, feed: RunFeed, team: TeamState) -> None:
+    def show(self, feed: Feed, team: TeamState, *, chosen: bool = False) -> bool:
+        """Whether it had anything new to draw."""
         assert feed.state
-        writing = tuple(sorted(feed.writing.get(team.number, {}).items()))
+        writing = sorted(feed.writing.get(team.number, {}).items())[: max(1, self.size.height // 3)]
         leads = bool(feed.state.best and feed.state.best.team == team.number)
         dots = _dots(feed, team)
-        key = (team.number, team.last_seq, writing, leads, dots, self.app.theme)
+        key = (team.number, team.last_seq, writing, leads, dots, chosen, self.size, self.app.theme)
         if key == self._shown:
-            return
-        self._team, self._writing, self._shown = team, writing, key
+            return False
+        self._number, self._digits, self._shown = team.number, len(str(team.spec.size)), key
+        lines: list[Activity | tuple[int, str]] = [*team.activity, *writing]
+        self._lines = lines[-max(1, self.size.height) :]
+        self.set_class(chosen, "-chosen")
         self.border_title = Content.assemble(
-            (f"Team {team.number}", f"bold {team_colour(self.app, team.number)}"),
+            (
+                f"{'▸ ' * chosen}Team {team.number}",
+                f"bold {palette_of(self.app).team(team.number)}",
+            ),
             (" ★ ", "$accent") if leads else (" · ", "$secondary"),
             wording.score(team.best_score),
+            (wording.marks(team), "$warning"),
         )
         self.border_subtitle = Content(dots)
         self.refresh()
+        return True
 
-    def render(self) -> Content:
-        if self._team is None:
-            return Content("")
-        width, height = self.size
-        digits = len(str(self._team.spec.size))
-        writing = self._writing[: max(1, height // 3)]
-        room = height - len(writing)
-        lines = [_line(item, digits) for item in self._team.activity[-room:]] if room > 0 else []
-        for agent, text in writing:
-            tail = wording.harmless(" ".join(text.split()))[-max(1, width - digits - 4) :]
-            lines.append(Content.styled(f"a{agent:<{digits}} ✎ {tail}", "italic $secondary"))
-        return Content("\n").join(lines)
+    def on_click(self) -> None:
+        self.post_message(TeamChosen(self._number))
+
+    def render_line(self, y: int) -> Strip:
+        base, width, colours = self.rich_style, self.size.width, palette_of(self.app).colours
+        parts: list[tuple[str, str]] = []
+        match self._lines[y] if y < len(self._lines) else None:
+            case Activity() as line:
+                head, text = (getattr(colours, name) for name in _COLOURS[line.kind])
+                bold = "bold " * line.kind.endswith("best")
+                parts = [
+                    (f"{wording.who(line):<{self._digits + 1}} ", colours.secondary),
+                    (
+                        wording.headline(line) + ("  " if line.score is not None else " "),
+                        bold + head,
+                    ),
+                    (line.text, text),
+                ]
+            case (agent, text):
+                tail = " ".join(text[-2 * width :].split())[-max(1, width - self._digits - 4) :]
+                parts = [(f"a{agent:<{self._digits}} ✎ {tail}", f"italic {colours.secondary}")]
+        strip = Strip(
+            [Segment(wording.harmless(text), base + Style.parse(style)) for text, style in parts]
+        )
+        if strip.cell_length > width:
+            return Strip.join([strip.crop(0, width - 1), Strip([Segment("…", base)])])
+        return strip.adjust_cell_length(width, base)
 
 
-def _line(activity: Activity, digits: int) -> Content:
-    head_style, text_style = _STYLES[activity.kind]
-    return Content.assemble(
-        (f"a{activity.agent:<{digits}} ", "$secondary"),
-        (wording.headline(activity) + ("  " if activity.score is not None else " "), head_style),
-        (wording.harmless(activity.text), text_style),
-    )
-
-
-def _dots(feed: RunFeed, team: TeamState) -> str:
-    """A sign for each agent, or for a large team, a count of each sign."""
-    over = feed.engine_lost or bool(feed.state and feed.state.ended)
+def doing(feed: Feed, team: TeamState) -> list[str]:
+    """For each agent, a key of DOTS."""
     loaded = set(feed.model_status.loaded) if feed.model_status else None
-    dots = []
+    words = []
     for number, agent in enumerate(team.agents, start=1):
-        doing: str = "done" if over else agent.doing
-        if doing == "turn":
-            doing = "loaded" if loaded is None or (team.number, number) in loaded else "waiting"
-        dots.append(_DOTS[doing])
+        word: str = agent.doing
+        if word != "lost" and (team.stopped or not feed.is_live):
+            word = "done"
+        elif word == "turn":
+            word = "loaded" if loaded is None or (team.number, number) in loaded else "waiting"
+        words.append(word)
+    return words
+
+
+def _dots(feed: Feed, team: TeamState) -> str:
+    """A sign for each agent, or for a large team, a count of each sign."""
+    dots = [DOTS[word] for word in doing(feed, team)]
     if len(dots) <= _MOST_DOTS:
         return "".join(dots)
-    return "  ".join(f"{dot} {dots.count(dot)}" for dot in _DOTS.values() if dot in dots)
+    return "  ".join(f"{dot} {dots.count(dot)}" for dot in DOTS.values() if dot in dots)

@@ -10,7 +10,7 @@ _Count = Annotated[int, Field(ge=1, le=1 << 30)]
 
 
 class Limits(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
     memory_mb: _Count = 2048

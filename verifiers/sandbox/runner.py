@@ -74,11 +74,13 @@ class Sandbox:
         apart: bool = False,
         timed: bool = False,
         on_start: Callable[[], Awaitable[object]] | None = None,
+        terminal: int | None = None,
     ) -> CommandResult:
         """Run `command` in `folder`, the only place where it may write.
 
         `hidden` lies within `readable`. `apart` keeps stderr out of stdout. A `timed` command has
-        the machine to itself. `on_start` is awaited once the command has its turn.
+        the machine to itself. `on_start` is awaited once the command has its turn. A `terminal`
+        takes the place of its input and output.
         """
         folder = folder.resolve()
         with contextlib.suppress(OSError):
@@ -102,6 +104,7 @@ class Sandbox:
                     "command": list(command),
                     "environment": self._environment(folder, limits),
                     "ruleset": ruleset,
+                    "terminal": terminal,
                     "filter": b"" if ruleset is None else seccomp.program(),
                     "seconds": limits.seconds,
                     "memory": limits.memory_mb * MIB,

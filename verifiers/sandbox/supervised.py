@@ -94,7 +94,7 @@ async def supervise(
                 stderr=asyncio.subprocess.PIPE if apart else asyncio.subprocess.STDOUT,
                 cwd=folder,
                 env={"PATH": "/usr/bin:/bin"},
-                pass_fds=() if order["ruleset"] is None else (order["ruleset"],),
+                pass_fds=[order[key] for key in ("ruleset", "terminal") if order[key] is not None],
                 start_new_session=True,
             )
         line, most = _Line(reader, writer), limits.output_mb * MIB

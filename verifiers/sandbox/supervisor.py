@@ -54,7 +54,10 @@ def lower_limit(kind: int, value: int) -> None:
 
 def become_command(order: dict[str, Any], disk_used: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.setsid()
+    if order["terminal"] is None:
+        os.setsid()
+    else:
+        os.login_tty(order["terminal"])
     os.nice(10)  # The model's threads come first.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that.
         signal.signal(number, signal.SIG_DFL)

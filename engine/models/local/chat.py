@@ -11,7 +11,7 @@ from teamrace.engine.models.local.scheduler import Scheduler
 from teamrace.engine.models.local.template import ChatTemplate, Piece, opens_thinking
 from teamrace.engine.models.local.transcript import Prefix, Transcript
 from teamrace.engine.models.local.writer import ReplyWriter
-from teamrace.engine.models.protocol import Reply, Usage
+from teamrace.engine.models.protocol import ChatFormat, Reply, Usage
 from teamrace.engine.models.tool_calls import split_reply
 
 THINKING_SHARE = 0.75
@@ -43,9 +43,13 @@ class Chat:
         )
         self._load = load
         self._vocabulary = vocabulary = context.vocabulary
-        self._template = ChatTemplate(
-            load.template, effort=load.effort, bos=vocabulary.bos_text, eos=vocabulary.eos_text
+        self.format = ChatFormat(
+            template=load.template,
+            effort=load.effort,
+            bos=vocabulary.bos_text,
+            eos=vocabulary.eos_text,
         )
+        self._template = ChatTemplate.of(self.format)
         # A penalty on repeats would fight a grammar that demands them.
         defaults = WITH_THINKING if self._template.thinks or load.constrained else WITHOUT_THINKING
         self._sampling = defaults.model_copy(update=load.sampling.model_dump(exclude_none=True))

@@ -147,7 +147,8 @@ class LocalModel:
                 case wire.LoadFailed():
                     return report
                 case wire.Loaded():
-                    self.child, self.info = child, self._describe(self._load.plan, report.speed)
+                    info = self._describe(self._load.plan, report.speed)
+                    self.child, self.info = child, info.model_copy(update={"chat": report.chat})
                     self.loaded.set()
                     self._send_hold()
                     for conversation in self.conversations.values():

@@ -15,7 +15,7 @@ import jinja2.sandbox
 
 from teamrace.engine import prompts
 from teamrace.engine.config import Effort
-from teamrace.engine.models.protocol import Brief, Input, Tool
+from teamrace.engine.models.protocol import Brief, ChatFormat, Input, Tool
 from teamrace.engine.models.tool_calls import CALL_START, THINK_START
 from teamrace.verifiers.errors import UserError
 
@@ -58,6 +58,10 @@ class ChatTemplate:
         self.has_tools = all(
             self._renders(text, trial, _TRIAL.tools) for text in (CALL_START, _marker(_NEW_INPUTS))
         )
+
+    @classmethod
+    def of(cls, chat: ChatFormat) -> "ChatTemplate":
+        return cls(chat.template, effort=chat.effort, bos=chat.bos, eos=chat.eos)
 
     def start(self, brief: Brief, *first: Input) -> tuple[list[Piece], list[Piece]]:
         """The prefix that agents with this brief share, and one agent's own first part."""

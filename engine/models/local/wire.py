@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 from teamrace.engine.config import Effort, Sampling
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.local.plan import Plan
-from teamrace.engine.models.protocol import Brief, Exchange, Reply, Request, Speaker
+from teamrace.engine.models.protocol import Brief, ChatFormat, Exchange, Reply, Request, Speaker
 from teamrace.engine.models.speed import Speed
 from teamrace.engine.record.events import ModelStatus
 
@@ -57,6 +57,7 @@ class Hold(Frozen):
 class Loaded(Frozen):
     type: Literal["loaded"] = "loaded"
     speed: Speed
+    chat: ChatFormat
 
 
 class LoadFailed(Frozen):

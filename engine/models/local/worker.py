@@ -42,7 +42,7 @@ class Worker:
         # At full size, so it also brings out a lack of memory before any agent starts.
         speed = measure_speed(context)
         self._chat.set_result(chat := Chat(context, load))
-        self._send(wire.Loaded(speed=speed))
+        self._send(wire.Loaded(speed=speed, chat=chat.format))
         held = False
         while True:
             if chat.scheduler.busy and not held and self._inbox.empty():

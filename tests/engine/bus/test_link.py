@@ -9,7 +9,7 @@ from support.tasks import write_task
 from teamrace.engine.bus.address import topic
 from teamrace.engine.bus.client import connect
 from teamrace.engine.bus.commands import Command, send
-from teamrace.engine.bus.feed import RunFeed
+from teamrace.engine.watch.folder_feed import FolderFeed
 from teamrace.verifiers.errors import UserError
 
 
@@ -94,7 +94,7 @@ async def test_the_embedded_broker_is_on_loopback_behind_a_password(tmp_path, lo
 
 async def test_a_dead_broker_changes_neither_the_run_nor_what_a_viewer_sees(tmp_path, mosquitto):
     async with held_race(tmp_path, mosquitto.url) as race:
-        feed = RunFeed(race.folder)
+        feed = FolderFeed(race.folder)
         following = asyncio.create_task(feed.follow())
         await until(lambda: feed.state)
         mosquitto.kill()

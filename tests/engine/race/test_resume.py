@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import time
 
+import llama_cpp
 import psutil
 import pytest
 
@@ -17,9 +18,10 @@ from support.processes import TEAMRACE, is_alive, teamrace, wait_until
 from support.scripted import Race, call, steps, until
 from support.tasks import write_repository, write_task
 from teamrace.engine.record import clock
-from teamrace.engine.record.log import FORMAT
+from teamrace.engine.record.log import FORMAT, Query
 from teamrace.engine.record.recorder import Recorder
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.watch.turns import exact_prompt, turns_of
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.places import cache_folder
 
@@ -100,6 +102,14 @@ def test_a_local_model_reads_the_same_tokens_after_a_resume(tiny, tmp_path):
     whole = run("run", *settings, "--agent-turns", 3, "--out", tmp_path / "whole")
     run("run", *settings, "--agent-turns", 2, "--out", tmp_path / "cut")
     assert run("resume", tmp_path / "cut", "--agent-turns", 3) == whole
+
+    stored = RunFolder(tmp_path / "cut")
+    turns = turns_of(stored.find_events(Query(team=1, agent=1)))[:-1]
+    (started,) = stored.find_events(Query(types=["team_started"]))
+    prompt = exact_prompt(stored.state().model, started.brief, turns)
+    words = llama_cpp.Llama(str(tiny), vocab_only=True, verbose=False)
+    # Text is split into tokens piece by piece, so the count can differ a little at the seams.
+    assert len(words.tokenize(prompt.encode(), special=True)) == pytest.approx(whole[-1][0], abs=8)
 
 
 def test_a_moved_run_resumes_from_anywhere_and_is_listed(tmp_path):

@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from rich.cells import cell_len
 
 from support.screens import showing, shown
 from support.scripted import Race, call, steps, until
@@ -37,19 +38,47 @@ async def test_messages_scores_and_the_best_appear_as_they_happen(tmp_path):
     assert app.return_code == 0
 
 
-async def test_a_model_s_text_stays_text(tmp_path):
-    script = steps(HOSTILE + call("forum_post", title=HOSTILE, body="") + call(HOSTILE))
-    info = {"name": "[/x]", "warnings": [HOSTILE], "alarm": "The GPU is [/unused]."}
-    race = await Race(tmp_path, script, info, team_size=2, agent_turns=1)
+async def test_a_model_s_text_stays_text_on_every_screen(tmp_path):
+    text = f"{HOSTILE} <b>漢字</b> &#x202e;"
+    long = "w" * 63_000
+    reply = text + long + call("forum_post", title=text, body=f"{text}\n\n") + call(text)
+    reply += call("write_file", path=text.replace("/", ""), content=text + long)
+    reply += call("forum_post", title="long", body=long) + call(
+        "submit", answer={"value": 1, "text": text}
+    )
+    scorer = "def score(answer):\n    return 1, answer['text'], {'text': answer['text']}\n"
+    info = {
+        "name": "[/x]",
+        "warnings": [HOSTILE],
+        "alarm": "The GPU is [/unused].",
+        "context": 1 << 20,
+    }
+    race = await Race(
+        tmp_path, steps(reply), info, task=write_task(tmp_path, scorer), team_size=2, agent_turns=1
+    )
+    visits = [
+        ("escape", "The GPU is [/unused]."),
+        *(("f", "www"), ("end", "<b>漢字</b>"), ("b", "<b>漢字</b>"), ("2", '"text"')),
+        *(
+            ("l", "a1 scored 1"),
+            ("slash", "found"),
+            ("escape", "Running best"),
+            ("z", "hand-overs"),
+        ),
+        *(("z", "Transcript"), ("3", "[@click=app.quit]y"), ("4", "[@click"), ("2", '"role"')),
+        *(("o", "The files of"), ("R", "0 of 2 changed"), ("h", "Runs")),
+    ]
     app = TeamraceApp(race.folder)
     async with app.run_test(size=(120, 40)) as pilot:
-        await showing(app, "No valid answer")
-        await pilot.press("escape")
-        await showing(app, "✉ [/x] [b]bold[/ ", "[@click=app.quit]y", "The GPU is [/unused].")
-        assert "\x1b" not in shown(app) and "\x9b" not in shown(app)
+        await showing(app, "The run finished")
+        for key, expected in visits:
+            await pilot.press(key)
+            await showing(app, expected)
+            assert not set(shown(app)) & set("\x1b\x9b\u202e")
+            assert all(cell_len(line) <= 120 for line in shown(app).split("\n"))
 
 
-@pytest.mark.parametrize(("teams", "size"), [(1, 1), (1, 100), (100, 1)])
+@pytest.mark.parametrize(("teams", "size"), [(1, 1), (4, 5), (10, 10), (1, 100), (100, 1)])
 async def test_the_last_team_can_be_reached_on_a_small_terminal(tmp_path, teams, size):
     script = lambda speaker, *_: f"Hello from {speaker.team}."  # noqa: E731
     race = await Race(tmp_path, script, teams=teams, team_size=size, agent_turns=1)
@@ -59,7 +88,7 @@ async def test_the_last_team_can_be_reached_on_a_small_terminal(tmp_path, teams,
         await pilot.press("escape")
         await showing(app, "Team 1 ·")
         await pilot.press("left")
-        await showing(app, f"Team {teams} ·", "done: turns spent")
+        await showing(app, f"▸ Team {teams} ·", "done: turns spent")
 
 
 @pytest.mark.parametrize(

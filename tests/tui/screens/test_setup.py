@@ -1,11 +1,16 @@
+import tomllib
+
+import pytest
 from textual.widgets import Input
 
 from support.mock_server import mock_server, tool_call
 from support.processes import free_port, wait_until
-from support.screens import showing
+from support.screens import showing, type_in
 from support.tasks import write_repository
 from teamrace.engine.machine import drivers, hardware
 from teamrace.tui.app import TeamraceApp
+
+pytestmark = pytest.mark.usefixtures("fresh_home")
 
 
 def fill(app, **values):
@@ -78,3 +83,34 @@ async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
             await showing(app, "Baseline: 10", "tests/check.sh")
             await pilot.press("enter")
             await showing(app, "Best score 4.0", "baseline: 10", "git apply")
+
+
+async def test_settings_survive_being_loaded_and_saved(tmp_path):
+    settings = """
+        task = "heilbronn"
+        model = "m"
+        server = ["http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"]
+        time = "1h30m"
+        seed = 7
+        packages = ["numba"]
+        params = { n = "9" }
+        sampling = { top_p = 0.5 }
+        limits = { seconds = 9 }
+        team = [{ size = 1, count = 4 }, { size = 4, instructions = "Say \\"hi\\"." }]
+    """
+    (tmp_path / "in.toml").write_text(settings)
+    app = TeamraceApp()
+    async with app.run_test(size=(120, 36)) as pilot:
+        await showing(app, "6 agents")
+        await pilot.press("ctrl+o")
+        await type_in(pilot, str(tmp_path / "absent.toml"))
+        await pilot.press("enter")
+        await showing(app, "Cannot read")
+        await type_in(pilot, str(tmp_path / "in.toml"))
+        await pilot.press("enter")
+        await showing(app, "4 teams × 1 + 1 team × 4", "Also:")
+        await pilot.press("ctrl+g", "enter")
+        await showing(app, "exists")
+        await type_in(pilot, str(tmp_path / "out.toml"))
+        await pilot.press("enter")
+    assert tomllib.loads((tmp_path / "out.toml").read_text()) == tomllib.loads(settings)

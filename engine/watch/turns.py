@@ -1,0 +1,53 @@
+"""An agent's transcript turn by turn, and the exact prompt of each."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from teamrace.engine.agents.transcript import Transcript
+from teamrace.engine.models.protocol import Brief, Input, ModelInfo
+from teamrace.engine.record import events
+
+
+@dataclass
+class Turn:
+    inputs: list[Input]
+    told: list[events.Message]
+    event: events.Turn | None = None
+    """None for the turn that is still to come."""
+    effects: list[events.AnyEvent] = field(default_factory=list)
+
+
+def turns_of(own_events: Sequence[events.AnyEvent]) -> list[Turn]:
+    """Of one transcript. The last has no reply yet."""
+    transcript, turns = Transcript(), list[Turn]()
+    for event in own_events:
+        if isinstance(event, events.Turn):
+            turns.append(Turn(transcript.inputs, transcript.messages, event))
+        elif turns and not isinstance(event, events.Message):
+            turns[-1].effects.append(event)
+        transcript.take(event)
+    return [*turns, Turn(transcript.inputs, transcript.messages)]
+
+
+def exact_prompt(model: ModelInfo, brief: Brief, turns: Sequence[Turn]) -> str:
+    """For the last of `turns`: a local model's text, or the JSON that a server gets."""
+    *earlier, last = turns
+    if model.chat:
+        from teamrace.engine.models.local.template import ChatTemplate
+
+        template = ChatTemplate.of(model.chat)
+        shared, own = template.start(brief, *turns[0].inputs)
+        text = [piece.text for piece in shared + own]
+        for turn, following in zip(earlier, turns[1:], strict=True):
+            text.append(turn.event.reply.raw if turn.event else "")
+            text += [piece.text for piece in template.after_reply(following.inputs)]
+        return "".join(text)
+    from teamrace.engine.models.server.history import History
+
+    history = History(brief, [], plain=model.constrained)
+    for turn in earlier:
+        if turn.event:
+            history.add(turn.inputs, turn.event.reply)
+    body = {"tools": history.tools} if history.tools else {}
+    return json.dumps(body | {"messages": history.then(last.inputs)}, indent=1, ensure_ascii=False)

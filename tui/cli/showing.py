@@ -1,0 +1,71 @@
+"""Show a run: in the app, or as progress lines and a result."""
+
+import asyncio
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+from teamrace.engine.record import results
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.tui import wording
+from teamrace.tui.cli import output
+from teamrace.tui.cli.progress_lines import ProgressLines
+from teamrace.verifiers.errors import UserError
+
+if TYPE_CHECKING:
+    from teamrace.engine.watch.feed import Feed
+
+
+def require_terminal(
+    otherwise: str = "`teamrace run` and `teamrace export` work without one.",
+) -> None:
+    if not output.has_terminal():
+        raise UserError("The app needs a terminal.", otherwise)
+
+
+def open_app(source: "RunFolder | Feed | None") -> NoReturn:
+    from teamrace.tui.app import TeamraceApp
+
+    require_terminal()
+    app = TeamraceApp(source)
+    app.run()
+    if app.return_code or not app.folder:
+        sys.exit(app.return_code)
+    conclude(app.folder, as_json=False)
+
+
+def watch(folder: RunFolder, *, headless: bool, as_json: bool) -> NoReturn:
+    from teamrace.engine.watch.folder_feed import FolderFeed
+
+    if output.has_terminal() and not (headless or as_json):
+        folder.open_log().close()  # Any fault in it is best told before the app opens.
+        open_app(folder)
+    asyncio.run(FolderFeed(folder, ProgressLines(folder)).follow())
+    conclude(folder, as_json=as_json)
+
+
+def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
+    """Say how the run stands, and exit 1 if it failed."""
+    if folder.engine_alive():
+        with folder.open_log() as log:
+            state = log.state()
+        if not (state and state.ended):
+            attach, stop = wording.command("attach", folder), wording.command("stop", folder)
+            output.say(f"The run goes on.\nWatch it: {attach}\nStop it:  {stop}")
+            sys.exit(0)
+    else:
+        state = folder.state()
+    if state.status == "failed":
+        output.tell(f"Error: The run failed. {state.reason}", "red")
+    if as_json:
+        output.print_json(results.summary(folder, state))
+    elif state.status != "failed" or state.spent.turns:
+        ending = "" if state.status == "failed" else f"The run {state.status}. {state.reason}\n"
+        output.say(f"{ending}{wording.best(state)}\nSpent:  {wording.spending(state.spent)}")
+        if state.best:
+            output.say(f"Answer: {folder.path / state.best.file}")
+        if apply := wording.how_to_apply(folder, state):
+            output.say(f"Apply:  {apply}")
+        output.say(f"Run:    {folder.path}")
+    if state.status != "finished" and not as_json:
+        output.say(f"Go on:  {wording.command('resume', folder)}")
+    sys.exit(1 if state.status == "failed" else 0)

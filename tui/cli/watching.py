@@ -1,0 +1,98 @@
+"""`attach`, `replay`, `demo` and `share`: ways to watch."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from teamrace.engine.bus.address import BrokerAddress
+from teamrace.engine.record import results
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.tui import wording
+from teamrace.tui.cli import options, output
+from teamrace.tui.cli.progress_lines import ProgressLines
+from teamrace.tui.cli.showing import open_app, require_terminal, watch
+from teamrace.verifiers.errors import UserError
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--broker", metavar="mqtt://HOST:PORT", help="Watch through it, without the folder.")
+@click.option("--token", envvar="TEAMRACE_TOKEN", help="With --broker: the right to give commands.")
+@options.display
+def attach(
+    run: str | None, broker: str | None, token: str | None, headless: bool, as_json: bool
+) -> None:
+    """Watch a run. RUN is its folder or its name, or with --broker, its id or its task."""
+    if broker:
+        _watch_from_afar(broker, run, token, headless=headless, as_json=as_json)
+    if not run:
+        raise UserError("No run was named.", "`teamrace runs` lists them.")
+    watch(RunFolder.find(run), headless=headless, as_json=as_json)
+
+
+def _watch_from_afar(
+    url: str, run: str | None, token: str | None, *, headless: bool, as_json: bool
+) -> NoReturn:
+    from teamrace.engine.watch.remote_feed import RemoteFeed, find_run
+
+    try:
+        broker = BrokerAddress.parse(url)
+    except ValueError as error:
+        raise UserError("--broker is not a broker's address.", f"{error}.") from None
+    run_id = asyncio.run(find_run(broker, run))
+    if output.has_terminal() and not (headless or as_json):
+        open_app(RemoteFeed(broker, run_id, token))
+    asyncio.run((feed := RemoteFeed(broker, run_id, token, ProgressLines(None))).follow())
+    if not (feed.state and feed.state.ended):
+        raise UserError("The run's engine has gone silent.", "Check it, and its broker.")
+    if as_json:
+        output.print_json(results.summary(RunFolder(feed.state.paths.run or Path()), feed.state))
+    else:
+        output.say(f"The run {feed.state.status}. {feed.state.reason}\n{wording.best(feed.state)}")
+    sys.exit(feed.state.status == "failed")
+
+
+@click.command()
+@click.argument("run")
+@output.json_option
+def share(run: str, as_json: bool) -> None:
+    """Print the command that watches a live run without its folder, read-only."""
+    folder = RunFolder.find(run)
+    if not (folder.engine_alive() and (contact := folder.contact())):
+        raise UserError(f"{folder.handle} is not running.", "A copy of its folder can be replayed.")
+    if as_json:
+        output.print_json({"command": wording.how_to_watch(contact), "token": contact.token})
+        return
+    output.say(wording.how_to_watch(contact))
+    output.tell(f"To allow commands too, add --token={contact.token}")
+
+
+@click.command()
+@click.argument("run")
+@click.option("--speed", type=click.FloatRange(0.01, 100_000), metavar="N", help="Times real time.")
+def replay(run: str, speed: float | None) -> None:
+    """Play a run back in the live screens."""
+    from teamrace.engine.watch.replay_feed import ReplayFeed
+
+    open_app(ReplayFeed(RunFolder.find(run), speed))
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Race your own model, set for a ten-minute talk.")
+@click.argument("task", required=False)
+@options.for_a_new_run
+def demo(live: bool, **flags: Any) -> None:
+    """Watch teams collaborate. It needs no download, unless it is --live."""
+    from teamrace.tui.demo import LIVE_SETTINGS, demo_feed
+
+    if live:
+        from teamrace.tui.cli.run import start
+
+        start(flags, defaults=LIVE_SETTINGS)
+    if any(flags.values()):
+        raise UserError("The recorded demonstration has no settings.", "Add --live.")
+    require_terminal("`teamrace demo --live` works without one.")
+    open_app(demo_feed())

@@ -1,0 +1,25 @@
+"""What a screen asks the app to open."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from textual.message import Message
+
+if TYPE_CHECKING:
+    from teamrace.engine.config import RunConfig
+    from teamrace.engine.record.run_folder import RunFolder
+    from teamrace.engine.watch.feed import Feed
+
+
+@dataclass
+class Watch(Message):
+    source: "RunFolder | Feed"
+
+
+@dataclass
+class SetUp(Message):
+    like: "RunConfig | None" = None
+
+
+class GoHome(Message):
+    pass

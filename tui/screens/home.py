@@ -1,0 +1,134 @@
+"""Live and past runs."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import DataTable, Static
+
+from teamrace.engine.record.listing import Entry, list_runs
+from teamrace.engine.threads import in_thread
+from teamrace.tui import wording
+from teamrace.tui.messages import SetUp, Watch
+from teamrace.tui.palette import palette_of
+from teamrace.tui.screens.actions import HELP
+from teamrace.tui.screens.resuming import offer_to_resume
+from teamrace.tui.widgets.key_bar import KeyBar
+from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.text import shorten
+
+REFRESH_SECONDS = 3
+
+_MARKS = {"running": "●", "loading": "●", "paused": "‖", "finished": "✓", "stopped": "■"}
+_COLOURS = {"running": "success", "paused": "accent", "failed": "error", "unreadable": "error"}
+
+
+class HomeScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "attach", "Open", priority=True, tooltip="Attach to this run"),
+        Binding("r", "resume", "Resume", tooltip="Resume this run, with more budget if you like"),
+        Binding("p", "replay", "Replay", tooltip="Replay this run"),
+        Binding("a", "again", "Again", tooltip="Start again from its settings, and change them"),
+        Binding("n", "new", "New", tooltip="Set up a new race"),
+        Binding("d", "demo", "Demo", tooltip="Watch the demonstration"),
+        HELP,
+        Binding("q", "app.quit", "Quit", tooltip="Leave the app. Live runs go on"),
+    ]
+
+    _entries: list[Entry] = []
+    _rows: object = None
+
+    def compose(self) -> ComposeResult:
+        yield Static("[b $primary]teamrace[/]  Runs", classes="title-bar")
+        yield DataTable(cursor_type="row", classes="fill")
+        yield Static(id="about", classes="box")
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self._list()
+        self.set_interval(REFRESH_SECONDS, self._list)
+
+    @property
+    def _entry(self) -> Entry | None:
+        row = self.query_one(DataTable).cursor_row
+        return self._entries[row] if row < len(self._entries) else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        state = self._entry.state if self._entry else None
+        if action in ("attach", "replay", "again", "resume"):
+            return state is not None and (action != "resume" or state.ended)
+        return True
+
+    @work(exclusive=True)
+    async def _list(self) -> None:
+        entries = await in_thread(lambda: list_runs(self._entries))
+        table, current, colours = (
+            self.query_one(DataTable),
+            self._entry,
+            palette_of(self.app).colours,
+        )
+        rows = [wording.run_row(entry) for entry in entries]
+        self._entries = entries
+        if (rows, colours) != self._rows:
+            self._rows = rows, colours
+            table.clear(columns=True).add_columns(*wording.RUN_COLUMNS[1:], "run")
+            for name, status, *rest in rows:
+                style = getattr(colours, _COLOURS.get(status, "secondary"))
+                cells = (
+                    Text(shorten(wording.harmless(" ".join(cell.split())), 40))
+                    for cell in (*rest, name)
+                )
+                table.add_row(Text(f"{_MARKS.get(status, '✗')} {status}", style), *cells)
+            folders = [entry.folder for entry in entries]
+            table.move_cursor(
+                row=folders.index(current.folder) if current and current.folder in folders else 0
+            )
+        self.on_data_table_row_highlighted()
+
+    def on_data_table_row_highlighted(self) -> None:
+        text = "No runs yet. n sets up a race, and d shows a demonstration."
+        if entry := self._entry:
+            text = f"{entry.folder.path}\n{entry.fault}"
+        if entry and (state := entry.state):
+            model = state.model.name if state.model else "No model yet"
+            text += f"{model}, for {wording.budget(state.config)}. {state.reason}\n"
+            text += wording.best(state)
+        self.query_one("#about", Static).update(Content(wording.harmless(text)))
+        self.refresh_bindings()
+
+    def on_data_table_row_selected(self) -> None:
+        self.action_attach()
+
+    def action_attach(self) -> None:
+        if self._entry and self._entry.state:
+            self.post_message(Watch(self._entry.folder))
+
+    @work
+    async def action_resume(self) -> None:
+        if (entry := self._entry) and await offer_to_resume(self.app, entry.folder):
+            self.post_message(Watch(entry.folder))
+
+    def action_replay(self) -> None:
+        from teamrace.engine.watch.replay_feed import ReplayFeed
+
+        try:
+            if self._entry:
+                self.post_message(Watch(ReplayFeed(self._entry.folder)))
+        except UserError as error:
+            self.notify(wording.harmless(str(error)), severity="error", markup=False)
+
+    def action_again(self) -> None:
+        if self._entry and self._entry.state:
+            self.post_message(SetUp(self._entry.state.config))
+
+    def action_new(self) -> None:
+        self.post_message(SetUp())
+
+    def action_demo(self) -> None:
+        from teamrace.tui.demo import demo_feed
+
+        self.post_message(Watch(demo_feed()))

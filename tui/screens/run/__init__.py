@@ -1,0 +1,1 @@
+"""The screens of one run, be it live, watched from afar or replayed."""

@@ -1,0 +1,38 @@
+"""The screen's actions, as many as fit. Textual's footer would push Help off a narrow screen."""
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.style import Style
+from textual.widget import Widget
+
+from teamrace.tui.screens.actions import actions_of
+
+_LAST = ("Back", "Help", "Leave", "Quit")
+
+
+class KeyBar(Widget, can_focus=False):
+    DEFAULT_CLASSES = "title-bar"
+    ALLOW_SELECT = False
+
+    def on_mount(self) -> None:
+        self.auto_links = False
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def render(self) -> Content:
+        offered = sorted(actions_of(self.screen), key=lambda binding: not binding.show)
+        last = [self._key(binding) for binding in offered if binding.description in _LAST]
+        shown: list[Content] = []
+        room = self.size.width - sum(key.cell_length + 2 for key in last)
+        for key in (self._key(binding) for binding in offered if binding.description not in _LAST):
+            if key.cell_length > room:
+                break
+            shown.append(key)
+            room -= key.cell_length + 2
+        return Content("  ").join([*shown, *last])
+
+    def _key(self, binding: Binding) -> Content:
+        action = binding.action if binding.action.startswith("app.") else f"screen.{binding.action}"
+        key = Content.assemble(
+            (self.app.get_key_display(binding), "bold $accent"), f" {binding.description}"
+        )
+        return key.stylize(Style.from_meta({"@click": action}))
