@@ -1,5 +1,6 @@
 """The `teamrace` command."""
 
+import gc
 import importlib
 import io
 import sys
@@ -57,6 +58,7 @@ def teamrace(context: click.Context) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At the default, collecting is a tenth of the start, and delays keys.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # For a terminal that is not UTF-8.
     try:

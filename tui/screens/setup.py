@@ -1,5 +1,6 @@
 """Choose a task, a model, the teams and the budget."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -19,13 +20,10 @@ from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.discovery import find_ggufs
 from teamrace.engine.models.files.presets import default_preset
 from teamrace.engine.threads import in_thread
-from teamrace.tasks.check import check_task
 from teamrace.tasks.new import write_new_task
 from teamrace.tui.messages import GoHome, Watch
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.form import Form, Values
-from teamrace.tui.screens.outlook import Outlook, outlook
-from teamrace.tui.screens.starting import StartingScreen
 from teamrace.tui.widgets.banner import Banner
 from teamrace.tui.widgets.key_bar import KeyBar
 from teamrace.tui.widgets.setup_form import SetupForm
@@ -33,7 +31,6 @@ from teamrace.tui.widgets.speed_gauge import SpeedGauge
 from teamrace.tui.wording import MARKS, harmless
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.places import runs_folder
-from teamrace.verifiers.sandbox.availability import require_sandbox
 
 
 class SetupScreen(Screen[None]):
@@ -56,6 +53,7 @@ class SetupScreen(Screen[None]):
     _machine: Machine | None = None
     _machine_error: UserError | None = None
     _file = "race.toml"
+    _is_painted = False
 
     def __init__(self, like: RunConfig | None = None) -> None:
         super().__init__()
@@ -75,10 +73,13 @@ class SetupScreen(Screen[None]):
     def on_mount(self) -> None:
         if self._like:
             self.query_one(SetupForm).fill(self._like.as_settings())
-        self._look_at_machine()
+        self.call_after_refresh(self._look_at_machine)
 
     @work
     async def _look_at_machine(self) -> None:
+        await asyncio.sleep(0.05)  # The form comes first: what follows imports much.
+        self._is_painted = True
+        self._show_outlook()
         try:
             self._machine = await in_thread(lambda: inspect_machine(runs_folder()))
         except UserError as error:
@@ -100,6 +101,10 @@ class SetupScreen(Screen[None]):
     @on(Select.Changed)
     @work(exclusive=True, group="outlook")
     async def _show_outlook(self) -> None:
+        if not self._is_painted:
+            return
+        from teamrace.tui.screens.outlook import Outlook, outlook
+
         try:
             config = self._config()
             if self._machine_error and not config.server:
@@ -120,6 +125,8 @@ class SetupScreen(Screen[None]):
     @on(Button.Pressed)
     @work(group="start")
     async def action_start(self) -> None:
+        from teamrace.tui.screens.starting import StartingScreen
+
         try:
             config = self._config()
             machine = None
@@ -136,6 +143,9 @@ class SetupScreen(Screen[None]):
 
     @work(group="start")
     async def action_check(self) -> None:
+        from teamrace.tasks.check import check_task
+        from teamrace.verifiers.sandbox.availability import require_sandbox
+
         try:
             config = self._config()
             self.notify("Checking the task…", timeout=2)

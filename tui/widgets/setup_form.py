@@ -15,7 +15,6 @@ from textual.widgets import Button, Input, Label, Select, Static
 from teamrace.engine.config import RunConfig, build_config
 from teamrace.engine.models.files.presets import PRESETS, TINY
 from teamrace.tasks.built_in import built_in_names
-from teamrace.tasks.catalogue import is_task_folder
 from teamrace.tui.cli.task_options import parse_pairs
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.errors import UserError
@@ -95,7 +94,7 @@ class SetupForm(VerticalScroll, can_focus=False):
         self.query_one("#task").disabled = bool(name)
         self.query_one("#model").disabled = any(value.strip() for value in others)
         is_folder = os.path.isdir(os.path.expanduser(name))
-        is_repository = is_folder and not is_task_folder(name)
+        is_repository = is_folder and not _is_task_folder(name)
         self.query_one("#own").display = is_folder
         self.query_one("#repository").display = is_repository
         self.query_one("#params").query_ancestor(Horizontal).display = not is_repository
@@ -165,6 +164,12 @@ class SetupForm(VerticalScroll, can_focus=False):
             settings["team"] = self._also["team"]
         settings = {key: value for key, value in self._also.items() if key != "team"} | settings
         return build_config(settings, lambda key: _LABELS.get(key, key))
+
+
+def _is_task_folder(name: str) -> bool:
+    from teamrace.tasks.catalogue import is_task_folder  # Late, so that the form comes quickly.
+
+    return is_task_folder(name)
 
 
 def _shown(control: Widget) -> bool:

@@ -8,7 +8,7 @@ from teamrace.engine.watch.feed import Feed
 from teamrace.tui.widgets.team_pane import TeamPane
 
 _LEAST_WIDTH, _LEAST_HEIGHT = 38, 6
-_LINES_AT_ONCE = 36
+_LINES_AT_ONCE = 24
 
 
 def arrange(teams: int, width: int, height: int) -> tuple[int, int]:

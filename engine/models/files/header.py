@@ -11,8 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
-
 from teamrace.verifiers.errors import UserError
 
 SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
@@ -138,6 +136,8 @@ class _Reader:
 
 def _tensor_bytes(shape: tuple[int, ...], kind: int) -> int:
     """llama.cpp may know newer types than the gguf package: count those at one bit a weight."""
+    from gguf import GGML_QUANT_SIZES, GGMLQuantizationType  # Late, since it loads numpy.
+
     known = kind in GGML_QUANT_SIZES
     block, size = GGML_QUANT_SIZES[GGMLQuantizationType(kind)] if known else (8, 1)
     return math.prod(shape) * size // block
