@@ -14,6 +14,9 @@ check: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	@for task in $(dir $(wildcard tasks/*-*/task.toml)) tasks/cantilever/; do \
+		MYPYPATH=$$task:$${task}input:tasks/kernels:tasks/kernels/input \
+		$(BIN)/mypy --no-error-summary $$task || exit 1; done
 	$(BIN)/lint-imports
 
 overheads: setup

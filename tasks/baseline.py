@@ -42,7 +42,15 @@ async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Ve
     while verdict := await judge_example(ready, verifier, name):
         verdicts.append(verdict)
         is_slow = time.monotonic() - started > PATIENCE_SECONDS
-        if not verdict.valid or len(verdicts) >= (LEAST_REPEATS if is_slow else REPEATS):
+        is_steady = (
+            ready.task.manifest.timed is False
+            and [v.score for v in verdicts] == [verdict.score] * 2
+        )
+        if (
+            is_steady
+            or not verdict.valid
+            or len(verdicts) >= (LEAST_REPEATS if is_slow else REPEATS)
+        ):
             break
     return verdicts
 

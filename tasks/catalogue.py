@@ -69,7 +69,10 @@ def _folder(name: str) -> Path:
         folder = folder.parent
     if name and os.path.isdir(folder):
         return folder.resolve()
-    raise UserError(f'There is no task or task folder "{name}".', suggest(name, built_in_names()))
+    fix = (
+        "Check the path, or name the task anew." if "/" in name else suggest(name, built_in_names())
+    )
+    raise UserError(f'There is no task or task folder "{name}".', fix)
 
 
 def _beside(folder: Path, path: str) -> Path:

@@ -11,11 +11,12 @@ from teamrace.tasks.catalogue import choose_task
 from teamrace.tasks.choice import TaskChoice
 from teamrace.tasks.manifest import beats
 from teamrace.tasks.noise import Baseline
-from teamrace.tasks.ready import ReadyTask, UnavailableError, make_ready
+from teamrace.tasks.ready import ReadyTask, make_ready
 from teamrace.tasks.repository import working_files
 from teamrace.tasks.snapshots import Tell
 from teamrace.tasks.task import Example
 from teamrace.tasks.task_folder import PLACEHOLDER
+from teamrace.tasks.toolchain import UnavailableError
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.verifier import Verifier
 

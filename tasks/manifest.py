@@ -14,9 +14,14 @@ from teamrace.verifiers.sandbox.limits import MIB, Limits
 Goal = Literal["max", "min"]
 Value = bool | int | float | str
 Words = Annotated[list[str], ONE_OR_MORE]
-Kind = Literal["json", "file", "program", "folder", "patch"]
+Kind = Literal["json", "file", "program", "function", "folder", "patch"]
 
-_FILES = {"json": "answer.json", "file": "answer.txt", "program": "program.py"}
+_FILES = {
+    "json": "answer.json",
+    "file": "answer.txt",
+    "program": "program.py",
+    "function": "solution.py",
+}
 
 
 def beats(goal: Goal, score: float, other: float | None) -> bool:
@@ -95,7 +100,14 @@ class Manifest(Needs):
     score: str | None = None
     data_only: bool = False
     max_answer_mb: Annotated[int, Field(ge=1, le=64)] | None = None
+    module: str | None = None
+    """The file in `input/` whose functions the scorer calls, if not the answer's own."""
+    unseen: bool = False
+    graded_at_deadline: bool = False
+    include: str | None = None
     requires: Words = []
+    toolchain: str | None = None
+    install: str | None = None
     params: dict[str, Annotated[Param, BeforeValidator(_bare_default)]] = {}
     best_known: list[BestKnown] = []
 
@@ -107,6 +119,10 @@ class Manifest(Needs):
             raise ValueError('run needs answer = "program" or "folder"')
         if self.answer == "program" and not self.run and not str(self.file_name).endswith(".py"):
             raise ValueError(f"{self.file} is not Python, so set run to the command that runs it")
+        if self.module and self.answer != "function":
+            raise ValueError('module needs answer = "function"')
+        if self.score and (self.answer == "function" or self.unseen or self.graded_at_deadline):
+            raise ValueError("A function, unseen and graded_at_deadline each need a score.py")
         return self
 
     @property
@@ -131,4 +147,4 @@ class Manifest(Needs):
     @property
     def less_protected(self) -> bool:
         """Whether the scorer may run the answer, which could then reach all that it can."""
-        return self.answer != "json" and not (self.run_command or self.data_only)
+        return self.answer not in ("json", "function") and not (self.run_command or self.data_only)

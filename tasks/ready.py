@@ -10,6 +10,7 @@ from pathlib import Path
 from teamrace.tasks.environments import editable_imports, environments_in, users_environment
 from teamrace.tasks.snapshots import Tell, built_folder, take_snapshot
 from teamrace.tasks.task import Task
+from teamrace.tasks.toolchain import find_toolchain
 from teamrace.verifiers import api_key
 from teamrace.verifiers.answer_verifier import INPUT, AnswerVerifier
 from teamrace.verifiers.errors import UserError
@@ -20,13 +21,7 @@ from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.sandbox.runner import Grants, Sandbox
 from teamrace.verifiers.sandbox.task_python import python_with, venv_needs
 from teamrace.verifiers.scorers import CommandScorer, FunctionScorer
-from teamrace.verifiers.verifier import Verifier
-
-_SYSTEM_PROGRAMS = (Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"))
-
-
-class UnavailableError(UserError):
-    """The task is sound, but this machine lacks a program that it requires."""
+from teamrace.verifiers.verifier import Cases, Verifier
 
 
 @dataclass(frozen=True)
@@ -88,6 +83,9 @@ class ReadyTask:
         common = (self.folder, params, manifest.limits, sandbox, manifest.less_protected, timed)
         prints_json = bool(manifest.run_command) and (not manifest.score or bool(task.schema))
         command = manifest.score
+        usual: Cases | None = (
+            "final" if manifest.graded_at_deadline else "live" if manifest.unseen else None
+        )
         return AnswerVerifier(
             scorer=CommandScorer(*common, command) if command else FunctionScorer(*common, file),
             file=manifest.file_name,
@@ -95,6 +93,10 @@ class ReadyTask:
             run=manifest.run_command,
             is_json=manifest.answer == "json" or prints_json,
             schema=task.schema,
+            module=(manifest.module or manifest.file_name)
+            if manifest.answer == "function"
+            else None,
+            usual_cases=usual,
         )
 
 
@@ -107,11 +109,11 @@ def make_ready(
     for path in readable:
         if not os.path.exists(path):
             raise UserError(f"The read-only path {path} does not exist.", "Check the path.")
-    required = [_required(name, task) for name in manifest.requires]
+    toolchain, on_path = find_toolchain(task)
     grants = Grants(
         python=python_with(manifest.packages, tell),
-        readable=tuple(readable),
-        programs=tuple(path.parent for path in required if path.parent not in _SYSTEM_PROGRAMS),
+        readable=(*readable, *toolchain),
+        programs=tuple(on_path),
         variables=dict(map(_variable, manifest.env)),
         gpu=manifest.gpu,
     )
@@ -120,7 +122,7 @@ def make_ready(
         folder = copy or take_snapshot(task, programs, tell).folder
     else:
         _check_links(task)
-        folder = built_folder(task, programs, tell)
+        folder = built_folder(task, [*on_path, programs], tell)
     return ReadyTask(task, folder, _with_environment(grants, task, folder), confined)
 
 
@@ -142,12 +144,6 @@ def _with_environment(grants: Grants, task: Task, folder: Path) -> Grants:
                 imports=tuple(editable_imports(environment, [task.folder, folder / "tree"])),
             )
     return grants
-
-
-def _required(name: str, task: Task) -> Path:
-    if found := shutil.which(name):
-        return Path(found)
-    raise UnavailableError(f"{task.name} requires the program {name}.", "Install it.")
 
 
 def _variable(setting: str) -> tuple[str, str]:

@@ -29,16 +29,24 @@ _BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding\n"
 Tell = Callable[[str], None]
 
 
-def built_folder(task: Task, programs: Path, tell: Tell) -> Path:
-    """The task's folder, or if it has a set-up, a copy in which that has run."""
-    if not (setup := task.manifest.setup):
+def built_folder(task: Task, programs: Sequence[Path], tell: Tell) -> Path:
+    """The task's folder, or a copy that has what it includes, and in which its set-up has run."""
+    setup, include = task.manifest.setup, task.manifest.include
+    if not (setup or include):
         return task.folder
+    sources = [(task.folder / include).resolve(), task.folder] if include else [task.folder]
+    if not sources[0].is_dir() or sources[0] in task.folder.parents:
+        raise UserError(f"{task.name} cannot include {include}.", "Name a folder beside it.")
 
     def make(folder: Path) -> None:
-        shutil.copytree(task.folder, folder, dirs_exist_ok=True)
-        _set_up(setup, folder, [programs], tell)
+        for source in sources:
+            shutil.copytree(
+                source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
+            )
+        if setup:
+            _set_up(setup, folder, programs, tell)
 
-    files = sorted(path for path in task.folder.rglob("*") if path.is_file())
+    files = sorted(path for source in sources for path in source.rglob("*") if path.is_file())
     return made_once("tasks", (setup, programs, _fingerprint(files)), make)
 
 

@@ -66,9 +66,18 @@ class TeamraceApp(ThemedApp):
 
         await self._replace_all(HomeScreen())
 
+    async def action_quit(self) -> None:
+        """Even from a dialog, leaving a run asks whether it goes on."""
+        runs = [screen for screen in self.screen_stack if hasattr(screen, "action_leave")]
+        if not runs:
+            self.exit()
+        elif getattr(self.screen, "heading", "") != "Leave":
+            await self.run_action("leave", runs[-1])
+
     async def _replace_all(self, screen: Screen[None]) -> None:
         with self.batch_update():
             while len(self.screen_stack) > 1:
+                self.workers.cancel_node(self.screen)
                 await self.pop_screen()
             await self.push_screen(screen)
 

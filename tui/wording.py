@@ -115,7 +115,14 @@ def best(state: RunState) -> str:
     aside = f" The verifier failed {counted(failures, 'time')}." if failures else ""
     if lost := sum(agent.doing == "lost" for team in state.teams for agent in team.agents):
         aside += f" Crashes cost it {counted(lost, 'agent')}."
+    if (start := state.task.head_start) and not state.beats_head_start:
+        aside += f" No team beat the head start, {score(start.score)}, from {start.run}."
+    if state.unseen and state.has_unseen:
+        found = f"scores {score(state.unseen.score)}" if state.unseen.valid else "has no score"
+        aside = f" On unseen cases it {found}.{aside}"
     if state.best is None:
+        if state.task.graded_at_deadline and state.status != "finished":
+            return f"It is graded at the deadline, or by `teamrace resume --finish`.{aside}"
         if any(team.valid for team in state.teams):
             return f"No answer was clearly better{landmark(state, ' than the {} {}')}.{aside}"
         return f"No valid answer was submitted.{aside}"
@@ -140,6 +147,15 @@ def landmark_of(state: RunState) -> tuple[str, float] | None:
 def landmark(state: RunState, form: str) -> str:
     found = landmark_of(state)
     return form.format(found[0], score(found[1])) if found else ""
+
+
+def team_score(team: TeamState) -> str:
+    """A practice score is in brackets."""
+    return (
+        f"({team.practice:.4g})"
+        if team.practice is not None and not team.best
+        else score(team.best_score)
+    )
 
 
 def marks(team: TeamState) -> str:

@@ -1,9 +1,11 @@
 """The verifier of a task folder: the answer is run if need be, and another process scores it."""
 
+import contextlib
 import hashlib
 import json
 import shutil
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from teamrace.verifiers.sandbox.runner import CLUTTER
 from teamrace.verifiers.scorers import CommandScorer, FunctionScorer
 from teamrace.verifiers.scratch import scratch
 from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
+from teamrace.verifiers.verifier import Cases
 
 INPUT = "input"
 """The task's subfolder whose files a submitted program finds beside it."""
@@ -30,6 +33,10 @@ class AnswerVerifier:
     is_json: bool
     """Of what reaches the scorer."""
     schema: dict[str, Any] | None
+    module: str | None = None
+    """The file whose functions the scorer calls. They run in the answer's own sandbox."""
+    usual_cases: Cases | None = None
+    """None for a scorer that has only one set of cases."""
 
     @property
     def scorer_hash(self) -> str:
@@ -58,21 +65,37 @@ class AnswerVerifier:
                 return await self.scorer.load(folder)
         return ruling("invalid", "A command cannot be tried without an answer.")
 
-    async def judge(self, submission: bytes) -> Verdict:
+    async def judge(self, submission: bytes, cases: Cases | None = None) -> Verdict:
+        if self.usual_cases:
+            params = {**self.scorer.params, "cases": cases or self.usual_cases}
+            scorer = replace(self.scorer, params=params)
+            return await replace(self, scorer=scorer, usual_cases=None).judge(submission)
         try:
             archive.check_size(len(submission), self.max_bytes)
+            if self.module:
+                return await self._call(self.module, submission)
             if self.run:
                 return await self._score(await self._run(self.run, submission), "output")
             return await self._score(submission, self.file)
         except InvalidAnswerError as fault:
             return ruling("invalid", str(fault))
 
-    async def _run(self, command: str, submission: bytes) -> bytes:
-        scorer = self.scorer
+    @contextlib.contextmanager
+    def _staged(self, submission: bytes) -> Iterator[Path]:
         with scratch() as folder:
             self._lay_out(submission, self.file, folder)
-            if (scorer.task_folder / INPUT).is_dir():  # Last, so that no answer replaces it.
-                shutil.copytree(scorer.task_folder / INPUT, folder, dirs_exist_ok=True)
+            if (self.scorer.task_folder / INPUT).is_dir():  # Last, so that no answer replaces it.
+                shutil.copytree(self.scorer.task_folder / INPUT, folder, dirs_exist_ok=True)
+            yield folder
+
+    async def _call(self, module: str, submission: bytes) -> Verdict:
+        assert isinstance(self.scorer, FunctionScorer)
+        with self._staged(submission) as folder, scratch() as scorers_folder:
+            return await self.scorer.call(module, folder, scorers_folder)
+
+    async def _run(self, command: str, submission: bytes) -> bytes:
+        scorer = self.scorer
+        with self._staged(submission) as folder:
             result = await scorer.sandbox.run(
                 ["bash", "-c", command], folder, scorer.limits, apart=True, timed=scorer.timed
             )

@@ -15,6 +15,7 @@ from teamrace.verifiers.sandbox.runner import Sandbox
 from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.scratch import scratch
 from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
+from teamrace.verifiers.verifier import Cases
 
 
 @dataclass
@@ -51,7 +52,7 @@ class PatchVerifier:
     async def try_scorer(self) -> Verdict:
         return await self.judge(b"")
 
-    async def judge(self, submission: bytes) -> Verdict:
+    async def judge(self, submission: bytes, cases: Cases | None = None) -> Verdict:
         try:
             check_size(len(submission), self.max_bytes)
             result, altered = await self._try(submission)

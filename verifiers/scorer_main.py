@@ -9,6 +9,7 @@ import numbers
 import runpy
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,14 @@ def plain(picture: object) -> object:
     return json.loads(text) if len(text) < MAX_PICTURE_BYTES else "too large"
 
 
+def call_answer(function: Callable[..., object], question: dict[str, Any]) -> dict[str, object]:
+    calls = runpy.run_path(str(Path(__file__).with_name("function_calls.py")))
+    try:
+        return to_verdict(function(calls["Answer"](question["channel"]), **question["params"]))
+    except calls["AnswerFault"] as fault:
+        return to_verdict(str(fault))
+
+
 def judge(scorer: Path, question: dict[str, Any]) -> dict[str, object]:
     at_fault = "failure"
     try:
@@ -42,6 +51,8 @@ def judge(scorer: Path, question: dict[str, Any]) -> dict[str, object]:
             return {"outcome": "failure", "feedback": f"{scorer.name} defines no function score."}
         if "answer" not in question:
             return {"outcome": "invalid", "feedback": "The scorer loads."}
+        if "channel" in question:
+            return call_answer(function, question)
         at_fault = "invalid" if question["runs_answer"] else "failure"
         answer = Path(question["answer"]) if question["is_path"] else question["answer"]
         return to_verdict(function(answer, **question["params"]))
@@ -57,7 +68,7 @@ def main(scorer: Path) -> None:
     home = Path.home()
     question = json.loads((home / "question.json").read_text())
     (home / "question.json").unlink()  # An answer that the scorer runs must not find the seal.
-    sys.path[0] = str(Path.cwd())
+    sys.path[0:1] = [str(Path.cwd()), str(Path.cwd() / "input")]
     verdict = judge(scorer, question)
     (home / "verdict.json").unlink(missing_ok=True)
     (home / "verdict.json").write_text(json.dumps({"seal": question["seal"], **verdict}))

@@ -1,12 +1,15 @@
 """A task's scorer, as a Python function or as a command. Each runs in a sandbox of its own."""
 
+import asyncio
 import codecs
+import contextlib
 import json
 import re
 import secrets
 import shlex
+import socket
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.verdict import Outcome, Verdict, ruling
 
 _SCORER_MAIN = Path(__file__).with_name("scorer_main.py").resolve()
+_CALLS = _SCORER_MAIN.with_name("function_calls.py")
+_ENDED = "The answer ended."
 _NOT_THERE = re.compile(rb"command not found|\Abash: ")
 _OWN_EXIT_CODES = range(1, 126)  # The rest mean that it could not start, or was killed.
 
@@ -40,7 +45,9 @@ class _Scorer:
     """Then a crash or a hang is the answer's fault."""
     timed: bool
 
-    async def _run(self, command: list[str], folder: Path, *readable: Path) -> CommandResult:
+    async def _run(
+        self, command: list[str], folder: Path, *readable: Path, channel: int | None = None
+    ) -> CommandResult:
         """Links to the task's files make its relative paths work in a folder that is writable."""
         for entry in self.task_folder.iterdir():
             if script := _cleaned_script(entry):
@@ -51,7 +58,14 @@ class _Scorer:
         reference = self.task_folder / "reference"
         hidden = [reference] if self.runs_answer and reference.exists() else []
         return await self.sandbox.run(
-            command, folder, self.limits, paths, hidden=hidden, apart=True, timed=self.timed
+            command,
+            folder,
+            self.limits,
+            paths,
+            hidden=hidden,
+            apart=True,
+            timed=self.timed,
+            channel=channel,
         )
 
     @property
@@ -71,12 +85,43 @@ class FunctionScorer(_Scorer):
     async def load(self, folder: Path) -> Verdict:
         return await self._ask(folder)
 
-    async def _ask(self, folder: Path, **question: object) -> Verdict:
+    async def call(self, module: str, answers_folder: Path, folder: Path) -> Verdict:
+        """The scorer and the answer run side by side, each in its sandbox, joined by a socket."""
+        ours, theirs = socket.socketpair()
+
+        async def serve(sandbox: Sandbox) -> CommandResult:
+            command = ["python", "-B", str(_CALLS), module, str(theirs.fileno())]
+            try:
+                return await sandbox.run(
+                    command, answers_folder, self.limits, [_CALLS], channel=theirs.fileno()
+                )
+            finally:
+                with contextlib.suppress(OSError):
+                    theirs.shutdown(socket.SHUT_RDWR)
+
+        # It waits on the answer, so it needs that time as well as its own.
+        limits = self.limits.model_copy(update={"seconds": 2 * self.limits.seconds + 30})
+        with ours, theirs:
+            async with self.sandbox.turn(timed=self.timed) as sandbox:
+                serving = asyncio.create_task(serve(sandbox))
+                try:
+                    scorer = replace(self, sandbox=sandbox, limits=limits, timed=False)
+                    verdict = await scorer._ask(folder, channel=ours.fileno())
+                    if verdict.outcome == "invalid" and verdict.feedback == _ENDED:
+                        result = await serving
+                        return ruling("invalid", f"The answer {result.ending}.\n{result.output}")
+                    return verdict
+                finally:
+                    serving.cancel()
+                    await asyncio.wait([serving])
+
+    async def _ask(self, folder: Path, channel: int | None = None, **question: object) -> Verdict:
         seal = secrets.token_hex(16)
+        question |= {} if channel is None else {"answer": None, "channel": channel}
         question |= {"params": dict(self.params), "runs_answer": self.runs_answer, "seal": seal}
         Folder(folder).write(f"{CLUTTER}/question.json", json.dumps(question).encode())
         command = ["python", "-B", str(_SCORER_MAIN), str(self.file)]
-        result = await self._run(command, folder, _SCORER_MAIN, self.file)
+        result = await self._run(command, folder, _SCORER_MAIN, _CALLS, self.file, channel=channel)
         try:
             written = json.loads(Folder(folder).read(f"{CLUTTER}/verdict.json", 4 * MIB))
             if result.ok and written.pop("seal") == seal:

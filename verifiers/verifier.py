@@ -1,10 +1,12 @@
 """What the engine needs of a verifier."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.verdict import Verdict
+
+Cases = Literal["live", "final", "unseen"]
 
 
 class Verifier(Protocol):
@@ -19,7 +21,9 @@ class Verifier(Protocol):
         """The reverse of `collect`: make a newly furnished folder hold the submission."""
         ...
 
-    async def judge(self, submission: bytes) -> Verdict: ...
+    async def judge(self, submission: bytes, cases: Cases | None = None) -> Verdict:
+        """By default on the cases that decide the race."""
+        ...
 
     async def try_scorer(self) -> Verdict:
         """With no answer. Only a failure means anything."""

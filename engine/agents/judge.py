@@ -9,12 +9,13 @@ from teamrace.tasks.noise import Baseline
 from teamrace.tasks.task import Task
 from teamrace.verifiers.errors import is_disk_full
 from teamrace.verifiers.verdict import Verdict, ruling
-from teamrace.verifiers.verifier import Verifier
+from teamrace.verifiers.verifier import Cases, Verifier
 
 TRIES = 3
 """A verifier that crashes by chance must not cost a team its score."""
 
 _RETRY_SECONDS = 0.2
+_CASES: dict[Stage, Cases] = {"final": "final", "unseen": "unseen"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Judge:
         self, submission: Submission, answer: bytes, stage: Stage, bar: float | None
     ) -> VerdictGiven:
         """`bar` is the score that a noisy one must clearly beat."""
-        scorer, verdict = self.verifier.scorer_hash, await self._verdict(answer)
+        scorer, verdict = (
+            self.verifier.scorer_hash,
+            await self._verdict(answer, _CASES.get(stage, "live")),
+        )
         doubt = "" if verdict.score is None else self._doubt(verdict.score, answer, stage, bar)
         goal = self.task.manifest.goal
         may_lead = verdict.score is not None and not doubt and beats(goal, verdict.score, bar)
@@ -56,11 +60,11 @@ class Judge:
     def clears(self, score: float, bar: float | None) -> bool:
         return self.baseline.clearly_beats(self.task.manifest.goal, score, bar)
 
-    async def _verdict(self, answer: bytes) -> Verdict:
+    async def _verdict(self, answer: bytes, cases: Cases) -> Verdict:
         for attempt in range(TRIES):
             await asyncio.sleep(attempt * _RETRY_SECONDS)
             try:
-                verdict = await self.verifier.judge(answer)
+                verdict = await self.verifier.judge(answer, cases)
             except OSError as error:
                 if is_disk_full(error):
                     raise
@@ -72,6 +76,10 @@ class Judge:
     def _doubt(self, score: float, answer: bytes, stage: Stage, bar: float | None) -> str:
         """Why a valid score does not count. A second measurement counts, as the first was picked
         for being good."""
+        if stage in _CASES:
+            return ""
+        if self.task.manifest.graded_at_deadline:
+            return "That is a practice score."
         if self.task.repository and not answer:
             return "It does not count: nothing that may be changed was changed."
         if self.baseline.needs_confirming and bar is not None and not self.clears(score, bar):

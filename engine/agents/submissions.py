@@ -20,7 +20,9 @@ class Submissions:
         self._bests: dict[int, tuple[float, str]] = {}
         self._to_beat = judge.untouched
         self._confirming = asyncio.Lock()
-        for agent, (score, file) in past.bests.items():
+        # Grades from an earlier deadline stay hidden, or agents could tune to them.
+        known = {} if judge.task.manifest.graded_at_deadline else past.bests
+        for agent, (score, file) in known.items():
             self._count(agent, score, file)
 
     def best_score(self, agent: int) -> float | None:
@@ -51,7 +53,8 @@ class Submissions:
         self, submission: Submission, answer: bytes, verdict: VerdictGiven | None
     ) -> VerdictGiven:
         verdict = verdict or await self._measure(submission, answer, "live")
-        if self.judge.baseline.needs_confirming and verdict.stage == "live":
+        is_practice = self.judge.task.manifest.graded_at_deadline
+        if self.judge.baseline.needs_confirming and verdict.stage == "live" and not is_practice:
             async with self._confirming:  # A teammate may be about to raise the bar.
                 score, is_change = verdict.score, answer or not self.judge.task.repository
                 if score is not None and is_change and self.judge.clears(score, self._to_beat):

@@ -55,7 +55,11 @@ def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) ->
 
 
 async def _head_start(ready: ReadyTask, earlier: RunFolder) -> tuple[events.HeadStart, bytes]:
-    answer = best_answer(earlier, earlier.state())
+    state = earlier.state()
+    if state.task.head_start and not state.beats_head_start:
+        answer = (earlier.path / state.task.head_start.file).read_bytes()
+    else:
+        answer = best_answer(earlier, state)
     verdict = await ready.verifier().judge(answer)
     if verdict.score is None:
         raise UserError(
@@ -104,6 +108,7 @@ def _facts(tried: Tried) -> events.TaskFacts:
         best_known=task.best_known,
         baseline=tried.baseline,
         less_protected=task.manifest.less_protected,
+        graded_at_deadline=task.manifest.graded_at_deadline,
         head_start=tried.head_start and tried.head_start[0],
     )
 

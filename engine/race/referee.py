@@ -37,6 +37,7 @@ class Referee:
         self._field = field
         self._load_judge = load_judge
         self._asked: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
+        self._checked, self._retry_at = 0, 0.0
 
     def rescore_all(self) -> None:
         self._asked.put_nowait(self._rescore_all)
@@ -46,26 +47,37 @@ class Referee:
         self._asked.put_nowait(self._mend)
 
     async def mend_on_resume(self) -> None:
-        if self._state.failed_in_a_row:
+        if self._state.unjudged and await self._can_judge(self._last_failure):
             await self._attempt(self._mend)
+        await self._pause_if_broken()
 
     async def watch(self) -> None:
-        state, checked, retry_at = self._state, 0, 0.0
+        state = self._state
         while True:
-            failed = state.failed_in_a_row
             if not self._asked.empty():
                 await self._attempt(self._asked.get_nowait())
-            elif "verifier" in state.pauses:
-                if time.monotonic() > retry_at:
-                    retry_at = time.monotonic() + RETRY_SECONDS
-                    if not failed or await self._can_judge(failed[-1]):
-                        await self._attempt(self._mend)
-            elif len(failed) >= FAILURES_IF_BROKEN and (last := failed[-1]) != checked:
-                checked, retry_at = last, time.monotonic() + RETRY_SECONDS
-                is_picky = len(failed) < FAILURES_IF_PICKY and state.best is not None
-                if not (is_picky and state.best and await self._can_judge(state.best.seq)):
-                    await self._pause(last)
+            elif "verifier" not in state.pauses:
+                await self._pause_if_broken()
+            elif time.monotonic() > self._retry_at:
+                self._retry_at = time.monotonic() + RETRY_SECONDS
+                if not state.unjudged or await self._can_judge(self._last_failure):
+                    await self._attempt(self._mend)
             await asyncio.sleep(_POLL_SECONDS)
+
+    @property
+    def _last_failure(self) -> int:
+        return max(self._state.unjudged.values(), default=0)
+
+    async def _pause_if_broken(self) -> None:
+        state = self._state
+        if (
+            state.failed_in_a_row >= FAILURES_IF_BROKEN
+            and (last := self._last_failure) > self._checked
+        ):
+            self._checked, self._retry_at = last, time.monotonic() + RETRY_SECONDS
+            may_be_picky = state.failed_in_a_row < FAILURES_IF_PICKY
+            if not (may_be_picky and state.best and await self._can_judge(state.best.seq)):
+                await self._pause(last)
 
     async def _attempt(self, job: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -91,7 +103,7 @@ class Referee:
         """The submissions on which it failed get their verdicts after all."""
         state = self._state
         async with self._field.resting():
-            failed = [submission_of(self._verdict(seq)) for seq in state.failed_in_a_row]
+            failed = [submission_of(self._verdict(seq)) for seq in state.unjudged.values()]
             bars = {team.number: team.best_score for team in state.teams}
             judging = judge_again(self._folder, await self._load_judge(), failed, bars)
             verdicts = [verdict async for verdict in judging if verdict.outcome != "failure"]

@@ -1,11 +1,13 @@
 """Judge stored submissions again."""
 
+import os
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from teamrace.engine import prompts
 from teamrace.engine.agents.judge import Judge
 from teamrace.engine.bus.commands import Command
+from teamrace.engine.config import RunConfig
 from teamrace.engine.race.control import command_run
 from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
@@ -15,13 +17,21 @@ from teamrace.engine.threads import in_thread
 from teamrace.tasks.catalogue import choose_task
 from teamrace.tasks.manifest import beats
 from teamrace.tasks.ready import ReadyTask, make_ready
+from teamrace.tasks.task import Task
 from teamrace.verifiers.errors import UserError
+
+
+def stored_task(config: RunConfig) -> Task:
+    if os.path.isabs(config.task) and not os.path.isdir(config.task):
+        fix = "Put it back, or name its new place with --task on `resume` or `rescore`."
+        raise UserError(f"The run's task is no longer at {config.task}.", fix)
+    return choose_task(config)
 
 
 def ready_task(state: RunState) -> ReadyTask:
     """A task folder as it is now, or a repository as it was when the run began."""
     config = state.config
-    return make_ready(choose_task(config), confined=config.sandbox, copy=state.paths.task_copy)
+    return make_ready(stored_task(config), confined=config.sandbox, copy=state.paths.task_copy)
 
 
 @dataclass(frozen=True)
@@ -43,9 +53,10 @@ class Rescored:
         return not before or (before.outcome, before.score) != (now.outcome, now.score)
 
 
-async def preview(folder: RunFolder) -> AsyncIterator[Rescored]:
+async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[Rescored]:
     """Judge every submission with the task as it is now, beside its original verdict."""
     state = folder.state()
+    state.config = state.config.model_copy(update={"task": task or state.config.task})
     ready = await in_thread(lambda: ready_task(state))
     baseline = state.task.baseline
     verifier = ready.verifier(ready.sandbox([folder.path]), timed=baseline.timed)
@@ -62,6 +73,7 @@ async def preview(folder: RunFolder) -> AsyncIterator[Rescored]:
 
 async def adopt(folder: RunFolder, verdicts: list[events.VerdictGiven]) -> None:
     """Make a preview's scores the ones that count. A live engine works them out itself."""
+    _refuse_new_failures(folder.state(), verdicts)
     if folder.engine_alive():
         await command_run(folder, Command(command="rescore"))
         return
@@ -69,12 +81,25 @@ async def adopt(folder: RunFolder, verdicts: list[events.VerdictGiven]) -> None:
         state = folder.state()
         if len(verdicts) != len(folder.find_events(Query(types=["submission"]))):
             raise UserError("The run has had more submissions meanwhile.", "Score them again.")
-        folder.amend(replacement(state, verdicts))
+        batch = replacement(state, verdicts)
+        if state.task.graded_at_deadline:  # Its grades are gone, and only an engine gives new ones.
+            batch.append(events.RunEnded(status="stopped", reason="It must be graded again."))
+        folder.amend(batch)
 
 
 def replacement(state: RunState, verdicts: list[events.VerdictGiven]) -> list[events.AnyEvent]:
+    _refuse_new_failures(state, verdicts)
     done = events.Notice(text=f"The corrected scores count now ({len(verdicts):,} judged).")
     return [events.ScoresCleared(), *verdicts, *corrections(state, verdicts, cleared=True), done]
+
+
+def _refuse_new_failures(state: RunState, verdicts: list[events.VerdictGiven]) -> None:
+    """A typing mistake in the scorer must not wipe out the bests."""
+    for verdict in verdicts:
+        file = str(team_folder(verdict.team) / verdict.file)
+        if verdict.outcome == "failure" and file not in state.unjudged:
+            cause = verdict.feedback.partition("\n")[0]
+            raise UserError(f"The scorer now fails on {file}. {cause}.", "Fix it, and score again.")
 
 
 def stored_answer(folder: RunFolder, submission: events.Submission) -> bytes:

@@ -15,12 +15,13 @@ from teamrace.engine.models.server.discovery import describe_server
 from teamrace.engine.race.begin import debug_events
 from teamrace.engine.race.budgets import change_budget, spent_budget
 from teamrace.engine.race.launch import Launch
+from teamrace.engine.race.rescoring import stored_task
 from teamrace.engine.record import events
 from teamrace.engine.record.fold import fold
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
-from teamrace.tasks.catalogue import choose_task, lasting_name
+from teamrace.tasks.catalogue import lasting_name
 from teamrace.tasks.ready import ReadyTask, make_ready
 from teamrace.tasks.snapshots import Tell, restore_snapshot
 from teamrace.tasks.toml_file import validated
@@ -45,7 +46,7 @@ def resume_run(
         on_error.callback(os.close, lock)
         state = folder.state()
         opening = _new_budget(state, settings, name_of)
-        config = _config(state, settings, name_of)
+        config = _config(state, {k: v for k, v in settings.items() if k != "finish"}, name_of)
         ready, copy = _task(folder, state, config, tell)
         config, model = _model(folder, state, config)
         config, notices = asyncio.run(_surroundings(config, is_given="broker" in settings))
@@ -71,9 +72,14 @@ def _new_budget(
 ) -> list[events.AnyEvent]:
     """It also applies the change to `state`."""
     budget = {key: settings[key] for key in BUDGETS if key in settings}
-    changes = [change_budget(state, budget, name_of)] if budget else []
+    if settings.get("finish") and budget:
+        raise UserError("--finish ends the run now.", "Leave out the budget.")
+    now = {"time": f"{max(state.raced - 0.001, 0.001):.3f}"} if settings.get("finish") else {}
+    changes = [change_budget(state, budget | now, name_of)] if budget or now else []
     for change in changes:
         fold(state, change.model_copy(update={"elapsed": state.raced}))
+    if now:
+        return list(changes)
     if all(team.stopped for team in state.teams):
         raise UserError(
             "Every team of this run was stopped.", "`teamrace run --from` starts new ones."
@@ -103,11 +109,7 @@ def _config(
 def _task(
     folder: RunFolder, state: RunState, config: RunConfig, tell: Tell
 ) -> tuple[ReadyTask, Path | None]:
-    try:
-        task = choose_task(config)
-    except UserError as error:
-        fix = error.fix if os.path.isdir(config.task) else "If it has moved, name it with --task."
-        raise UserError(error.cause, fix) from None
+    task = stored_task(config)
     if task.manifest.goal != state.task.goal or task.params != state.task.params:
         raise UserError("The task's goal or parameters are not those of the run.", "Put them back.")
     copy = None

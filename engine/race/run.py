@@ -19,6 +19,7 @@ from teamrace.engine.children import background, first_to_end
 from teamrace.engine.models.protocol import Model
 from teamrace.engine.race.desk import answer_questions, keep_pulse
 from teamrace.engine.race.field import Field
+from teamrace.engine.race.grading import grade
 from teamrace.engine.race.ledger import LogLedger
 from teamrace.engine.race.referee import Referee
 from teamrace.engine.race.rescoring import ready_task
@@ -98,7 +99,11 @@ class _Race:
                 await self._referee.mend_on_resume()
                 await emit(events.ModelReady(model=model.info))
                 async with background(self._referee.watch()):
-                    return await first_to_end(self._race_teams(), self._watch_clock())
+                    ending = await first_to_end(self._race_teams(), self._watch_clock())
+                if ending.status == "finished":
+                    self._recorder.clock.stop()
+                    await grade(self._folder, self._recorder, self._track.judge)
+                return ending
         except Exception as error:
             return events.RunEnded(status="failed", reason=_explain(error, self._folder))
 
@@ -122,6 +127,8 @@ class _Race:
                 self._link.answer(command, error)
 
     async def _race_teams(self) -> events.RunEnded:
+        if (seconds := self._state.config.seconds) and self._state.raced >= seconds:
+            return await self._watch_clock()
         await self._field.run()
         teams = self._state.teams
         if all(agent.doing == "lost" for team in teams for agent in team.agents):

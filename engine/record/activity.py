@@ -48,6 +48,13 @@ def _describe(event: events.AnyEvent) -> list[tuple[Kind, str]]:
             return [("read", f"read {whose} {event.id}")]
         case events.VerdictGiven(outcome="failure"):
             return [("error", f"The verifier failed. {event.feedback}")]
+        case events.VerdictGiven(stage="final" | "unseen"):
+            return [
+                (
+                    "valid" if event.valid else "invalid",
+                    f"On the {event.stage} cases. {event.feedback}",
+                )
+            ]
         case events.VerdictGiven():
             return [("valid" if event.valid else "invalid", event.feedback)]
         case events.AgentCrashed():

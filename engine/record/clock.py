@@ -9,12 +9,17 @@ LONGEST_GAP = 1
 class Clock:
     def __init__(self, elapsed: float) -> None:
         self.running = False
+        self._is_over = False
         self._elapsed = elapsed
         self._read = time.monotonic()
 
+    def stop(self) -> None:
+        self.read()
+        self._is_over = True
+
     def read(self) -> float:
         now = time.monotonic()
-        if self.running:
+        if self.running and not self._is_over:
             self._elapsed += min(now - self._read, LONGEST_GAP)
         self._read = now
         return self._elapsed

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from teamrace.engine.units import MIB
+from teamrace.verifiers.errors import UserError
 
 LEAST_FREE, LEAST_SHARE = 64 * MIB, 0.05
 """The smaller applies. Pausing this early keeps agents' own files from being cut short."""
@@ -20,7 +21,12 @@ class Disk:
 
     def room(self) -> float:
         """What is free, as a multiple of the least on which a run goes on."""
-        usage = shutil.disk_usage(self.folder)
+        try:
+            usage = shutil.disk_usage(self.folder)
+        except FileNotFoundError:
+            raise UserError(
+                f"{self.folder} was moved or removed.", "Resume the run where it is now."
+            ) from None
         return usage.free / min(LEAST_FREE, LEAST_SHARE * usage.total) if usage.total else 100
 
     def keep_reserve(self) -> None:

@@ -60,6 +60,7 @@ class TaskFacts(Frozen):
     baseline: Baseline = Baseline()
     less_protected: bool = False
     head_start: HeadStart | None = None
+    graded_at_deadline: bool = False
 
 
 class Paths(Frozen):

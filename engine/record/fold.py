@@ -71,7 +71,7 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
         case events.Continued():
             state.pauses.pop(event.cause, None)
             if event.cause == "verifier":
-                state.failed_in_a_row = []
+                state.failed_in_a_row = 0
             _wake([] if state.pauses else state.teams, "paused")
         case events.Stepped():
             _wake(state.teams, "paused")
@@ -137,13 +137,24 @@ def _fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven
     if verdict.stage == "live":
         team.submissions += 1
         team.valid += verdict.valid
+    file = str(team_folder(team.number) / verdict.file)
     if verdict.outcome != "failure":
-        state.failed_in_a_row.clear()
+        state.failed_in_a_row = 0
+        state.unjudged.pop(file, None)
     elif verdict.stage in ("live", "confirm"):
-        _append(state.failed_in_a_row, verdict.seq, MAX_FAILURES)
+        state.failed_in_a_row += 1
+        state.unjudged[file] = verdict.seq
+        if len(state.unjudged) > MAX_FAILURES:
+            del state.unjudged[next(iter(state.unjudged))]
     team.failures += verdict.outcome == "failure"
     score = events.counted_score(verdict)
     agent = team.agents[verdict.agent - 1]
+    if verdict.stage == "unseen":
+        state.unseen = verdict
+    elif verdict.score is not None and verdict.stage != "final":
+        agent.last_valid = verdict.seq
+        if state.task.graded_at_deadline and beats(state.task.goal, verdict.score, team.practice):
+            team.practice = verdict.score
     if score is None or not beats(state.task.goal, score, agent.best_score):
         return None
     agent.best = Best(
@@ -151,7 +162,7 @@ def _fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven
         team=team.number,
         agent=verdict.agent,
         seq=verdict.seq,
-        file=str(team_folder(team.number) / verdict.file),
+        file=file,
         sha256=verdict.sha256,
     )
     rank: Kind | None = None

@@ -61,25 +61,35 @@ class Query(Frozen):
 
 
 class EventLog:
+    _db: sqlite3.Connection
+
     def __init__(self, path: Path) -> None:
         self._path = path
         # SQLite needs files beside the log, unless it is told that nothing can change.
         mode = "mode=rw" if os.access(path.parent, os.W_OK) else "mode=ro"
         if mode == "mode=ro" and not os.path.exists(f"{path}-wal"):
             mode = "immutable=1"
-        with self._explained():
-            self._db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?{mode}", uri=True, isolation_level=None, timeout=30
-            )
-            # In WAL mode this survives a killed process; a power cut can lose only the last events.
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            (found,) = self._db.execute("PRAGMA user_version").fetchone()
+        try:
+            found = self._connect(mode, "NORMAL")
+        except OSError:  # On a full disk it can still be read, by one process at a time.
+            self._db.close()
+            found = self._connect(mode, "EXCLUSIVE")
         if found > FORMAT:
             self._db.close()
             raise UserError(
                 f"{path.parent} has format {found}, and this teamrace reads up to {FORMAT}.",
                 "Upgrade teamrace to open it.",
             )
+
+    def _connect(self, mode: str, locking: str) -> int:
+        """Returns the log's format."""
+        with self._explained():
+            uri = f"{self._path.absolute().as_uri()}?{mode}"
+            self._db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
+            self._db.execute(f"PRAGMA locking_mode = {locking}")
+            # In WAL mode this survives a killed process; a power cut can lose only the last events.
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     @classmethod
     def create(cls, path: Path, first: Sequence[AnyEvent]) -> None:

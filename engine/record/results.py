@@ -26,6 +26,7 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             {"team": team.number, "size": team.spec.size, "best": team.best_score}
             for team in state.teams
         ],
+        "unseen": state.unseen.score if state.unseen and state.has_unseen else None,
         "baseline": state.task.baseline.score,
         "less_protected": state.task.less_protected,
         "usage": state.spent.model_dump(),

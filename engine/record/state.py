@@ -10,6 +10,7 @@ from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
+from teamrace.tasks.manifest import beats
 
 Status = Literal["loading", "running"] | events.Ending
 Axis = Literal["time", "tokens", "dollars"]
@@ -66,6 +67,8 @@ class AgentState(BaseModel):
     calls_left: int = 0
     spent: Spent = Spent()
     best: Best | None = None
+    last_valid: int = 0
+    """The verdict on its latest valid submission."""
     contexts: int = 0
     started_seq: int = 0
     """Where its present transcript begins."""
@@ -102,6 +105,8 @@ class TeamState(Standing):
     valid: int = 0
     failures: int = 0
     """Of the verifier itself."""
+    practice: float | None = None
+    """Its best practice score, on a task that is graded at the deadline."""
     posts: int = 0
     stopped: bool = False
     helped: bool = False
@@ -135,13 +140,27 @@ class RunState(Standing):
     model: ModelInfo | None = None
     notices: list[str] = []
     pauses: dict[events.PauseCause, str] = {}
+    unseen: events.VerdictGiven | None = None
     breakpoints: list[events.Breakpoint] = []
-    failed_in_a_row: list[int] = []
-    """The verdicts that were failures, since the verifier last worked."""
+    failed_in_a_row: int = 0
+    unjudged: dict[str, int] = {}
+    """By its file, each submission on which the verifier failed, with that verdict."""
 
     @property
     def ended(self) -> bool:
         return self.status not in ("loading", "running")
+
+    @property
+    def beats_head_start(self) -> bool:
+        start = self.task.head_start
+        return bool(
+            self.best and beats(self.task.goal, self.best.score, start.score if start else None)
+        )
+
+    @property
+    def has_unseen(self) -> bool:
+        """Whether `unseen` is a verdict on the present best."""
+        return bool(self.unseen and self.best and self.unseen.sha256 == self.best.sha256)
 
     @property
     def clock_runs(self) -> bool:
@@ -157,12 +176,13 @@ class RunState(Standing):
 
     def budget_share(self, elapsed: float) -> float:
         shares = [
-            1 if agent.ended or team.stopped else agent.spent.share_of(team.spec)
+            1 if agent.doing == "done" else agent.spent.share_of(team.spec)
             for team in self.teams
+            if not team.stopped
             for agent in team.agents
         ]
         seconds = self.config.seconds
-        return min(1, max(sum(shares) / len(shares), elapsed / seconds if seconds else 0))
+        return min(1, max(sum(shares) / max(1, len(shares)), elapsed / seconds if seconds else 0))
 
     def ranking(self) -> list[TeamState]:
         """Best first. A tie goes to the team that got there first."""

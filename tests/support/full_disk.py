@@ -10,6 +10,7 @@ from pathlib import Path
 from support import kills
 from support.scripted import Race, call, until
 from support.tasks import write_task
+from teamrace.engine.record import results
 
 
 def fill(file):
@@ -35,6 +36,8 @@ async def main(folder):
         filler.unlink()
         await until(lambda: filler.exists() and "disk" in race.state.pauses)
         fill(filler)  # Now not even the end of the run can be stored.
+    fill(filler)
+    assert results.best_answer(race.folder, race.state)
     filler.unlink()
     await race.resumed()
     assert (race.state.status, race.state.spent.turns) == ("finished", 14)

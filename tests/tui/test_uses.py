@@ -83,7 +83,7 @@ async def test_steering_is_logged_and_marks_the_team(tmp_path):
             await pilot.press("enter")
             await showing(app, "you ✉ Try symmetry", "helped")
             await click_on(pilot, "Team 2 ·")
-            await pilot.press("X", "enter")
+            await pilot.press("X", "right", "enter")
             await showing(app, "Team 2 · – stopped")
             await pilot.press("plus")
             app.screen.query(Input)[1].value = "+5"
@@ -186,6 +186,8 @@ async def test_a_run_that_has_ended_can_be_scored_again(tmp_path):
     task = write_task(tmp_path)
     script = steps(*(call("submit", answer={"value": value}) for value in (1, 9)))
     race = await Race(tmp_path, script, task=task, agent_turns=2)
+    Path(task, "score.py").write_text("def score(a):\n    return mistyped\n")
+    assert "The scorer now fails" in teamrace("rescore", race.folder.path, "--apply").stderr
     Path(task, "score.py").write_text(
         "def score(a):\n    return 1 if a['value'] < 5 else 'Too large.'\n"
     )

@@ -26,13 +26,14 @@ def debug(**flags: Any) -> None:
 @click.command()
 @click.argument("run")
 @click.option("--apply", is_flag=True, help="Make the new scores the ones that count.")
+@click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
 @output.json_option
-def rescore(run: str, apply: bool, as_json: bool) -> None:
+def rescore(run: str, task: str | None, apply: bool, as_json: bool) -> None:
     """Score a run's submissions again, with the scorer as it is now."""
     from teamrace.engine.race.rescoring import Rescored, adopt, preview
 
     async def score() -> list[Rescored]:
-        results = [result async for result in preview(folder)]
+        results = [result async for result in preview(folder, task)]
         if apply:
             await adopt(folder, [result.now for result in results])
         return results

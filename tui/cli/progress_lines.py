@@ -35,6 +35,10 @@ class ProgressLines:
                     output.tell(f"Forecast: {expected}")
                 if too_little:
                     output.warn(too_little)
+                if "person" in state.pauses:
+                    output.warn(
+                        "It is paused. `teamrace attach` steps it, and `resume` continues it."
+                    )
             case events.Notice():
                 output.warn(event.text)
             case events.Paused():

@@ -38,6 +38,7 @@ def run(earlier: str | None, **flags: Any) -> None:
 @click.command()
 @click.argument("run")
 @options.budget
+@click.option("--finish", is_flag=True, default=None, help="Only grade it, as if its time were up.")
 @click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
 @options.placement
 @options.display

@@ -172,6 +172,7 @@ def check(names: tuple[str, ...], no_sandbox: bool, as_json: bool, **flags: Any)
 def _list(as_json: bool) -> None:
     from teamrace.tasks.built_in import built_in_names
     from teamrace.tasks.catalogue import load_task
+    from teamrace.tasks.toolchain import lacking
 
     found = [load_task(name) for name in built_in_names()]
     if as_json:
@@ -183,6 +184,8 @@ def _list(as_json: bool) -> None:
                     "params": task.params,
                     "best_known": task.best_known and task.best_known.score,
                     "summary": task.manifest.summary,
+                    "available": not lacking(task),
+                    "install": task.manifest.install,
                 }
                 for task in found
             ]
@@ -194,8 +197,10 @@ def _list(as_json: bool) -> None:
             " ".join(f"{name}={value}" for name, value in task.params.items()),
             task.manifest.goal,
             wording.score(task.best_known.score if task.best_known else None),
-            task.manifest.summary,
+            "unavailable: see below" if lacking(task) else task.manifest.summary,
         )
         for task in found
     ]
     output.print_table(("task", "params", "goal", "best known", ""), rows)
+    for error in filter(None, map(lacking, found)):
+        output.say(str(error))

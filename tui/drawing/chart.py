@@ -47,12 +47,11 @@ class Chart:
         if self.landmark:
             level = place(0, self.landmark[1])[1]
             canvas.line((0, level), (span, level), self.faint, gap=3)
+            canvas.write(0, round(level) // 4, f" {self.landmark[0]} " * (columns > 40), self.faint)
         for each in reversed(self.series):
             spots = [place(*point) for point in each.points]
             for start, end in itertools.pairwise(spots[:1] + spots):
                 canvas.line(start, end, each.style)
-        if self.landmark:
-            canvas.write(1, round(level) // 4, f" {self.landmark[0]} ", self.faint)
         self._label_ends(canvas, place, rows)
         marks = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
         marks = (marks | {rows - 1: low, 0: high}) if low < high else {rows // 2: low}
@@ -70,8 +69,10 @@ class Chart:
             if each.points and each.label and len(taken) < rows:
                 x, y = place(*each.points[-1])
                 free = (row for row in range(rows) if row not in taken)
-                taken.add(row := min(free, key=lambda row: abs(4 * row + 1.5 - y)))
-                canvas.write(round(x) // 2 + 1, row, f" {each.label}", each.style)
+                row = min(free, key=lambda row: abs(4 * row + 1.5 - y))
+                if abs(4 * row + 1.5 - y) <= 6:  # Further from its line, it would mislead.
+                    taken.add(row)
+                    canvas.write(round(x) // 2 + 1, row, f" {each.label}", each.style)
 
     def _x_axis(self, last: int, columns: int) -> str:
         line, extent = "", (self.ticks[-1] - self.ticks[0]) or 1

@@ -22,13 +22,13 @@ class Dialog(ModalScreen[str]):
 
     def __init__(self, title: str, text: Content, buttons: list[str]) -> None:
         super().__init__()
-        self._heading = title
+        self.heading = title
         self._text = text
         self._buttons = buttons
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(can_focus=False) as box:
-            box.border_title = Content(self._heading)
+            box.border_title = Content(self.heading)
             yield Static(self._text)
             with Horizontal(classes="buttons"):
                 for label in self._buttons:

@@ -48,6 +48,13 @@ class Form(ModalScreen[bool]):
                 yield Button(self._verb, variant="primary", compact=True, id="act")
                 yield Button("Go back", compact=True, action="screen.dismiss(False)")
 
+    def on_mount(self) -> None:
+        self.on_checkbox_changed()
+
+    def on_checkbox_changed(self) -> None:
+        for box in self.query(Checkbox):  # Its mark changes only in colour.
+            box.label = "yes" if box.value else "no "
+
     @on(Input.Submitted)
     @on(Button.Pressed, "#act")
     async def _submit(self) -> None:

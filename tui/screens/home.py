@@ -75,12 +75,12 @@ class HomeScreen(Screen[None]):
         self._entries = entries
         if (rows, colours) != self._rows:
             self._rows = rows, colours
-            table.clear(columns=True).add_columns(*wording.RUN_COLUMNS[1:], "run")
+            table.clear(columns=True).add_columns("status", "run", *wording.RUN_COLUMNS[2:])
             for name, status, *rest in rows:
                 style = getattr(colours, _COLOURS.get(status, "secondary"))
                 cells = (
                     Text(shorten(wording.harmless(" ".join(cell.split())), 40))
-                    for cell in (*rest, name)
+                    for cell in (name.rpartition("/")[2], *rest)
                 )
                 table.add_row(Text(f"{_MARKS.get(status, '✗')} {status}", style), *cells)
             folders = [entry.folder for entry in entries]

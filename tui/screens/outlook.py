@@ -15,8 +15,10 @@ from teamrace.engine.models.local.speeds import recall_speed
 from teamrace.engine.race.local_model import model_source
 from teamrace.engine.units import counted, format_bytes
 from teamrace.tasks.catalogue import choose_task
+from teamrace.tasks.toolchain import lacking
 from teamrace.tui import wording
 from teamrace.verifiers.errors import UserError
+from teamrace.verifiers.text import shorten
 
 Line = tuple[str, str]
 _GAP = ("", "")
@@ -52,6 +54,10 @@ def _race_lines(config: RunConfig) -> Iterator[Line]:
     known = f" The best known is {wording.score(task.best_known.score)}." if task.best_known else ""
     yield task.manifest.summary or task.name, "bold"
     yield f"{direction} is better.{known}", "$secondary"
+    if task.origin == "teamrace":
+        yield shorten(" ".join(task.text.partition("\n\n")[0].split()), 300), "$secondary"
+    if error := lacking(task):
+        raise error
     yield _GAP
     agents = f"{counted(config.agents, 'agent')}: {wording.shape(config)}"
     yield f"{agents}, for {wording.budget(config)}", "bold"

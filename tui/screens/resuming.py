@@ -9,6 +9,7 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
 from teamrace.tui import wording
 from teamrace.tui.screens.form import Form, Values, budget_fields
+from teamrace.verifiers.errors import UserError
 
 
 async def offer_to_resume(app: App[Any], folder: RunFolder) -> bool:
@@ -22,7 +23,11 @@ async def offer_to_resume(app: App[Any], folder: RunFolder) -> bool:
             lambda: start_detached(resume_run(folder, budget, in_words, lambda _: None))
         )
 
-    state = folder.state()
+    try:
+        state = folder.state()
+    except UserError as error:
+        app.notify(wording.harmless(str(error)), severity="error", markup=False)
+        return False
     text = (
         f"Its budget is {wording.budget(state.config)}, and {state.budget_share(state.raced):.0%} "
         "is spent. To raise it, give a new total, or an amount to add after a +."

@@ -14,6 +14,7 @@ from teamrace.tui.palette import palette_of
 
 AXES: tuple[Axis, ...] = ("time", "tokens", "dollars")
 
+_MOST_TEAMS = 12
 _TIME_STEPS = (5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 _TICK_LABELS: dict[Axis, Callable[[float], str]] = {
     "time": format_duration,
@@ -41,13 +42,13 @@ class BestPlot(Widget):
         self.next_axis()
 
     def show(self, state: RunState, elapsed: float) -> None:
-        teams = [team for team in state.ranking()[: max(1, self.size.height - 1)] if team.best]
+        teams = [team for team in state.ranking()[:_MOST_TEAMS] if team.best]
         ends = [self._spent(team, elapsed) for team in teams]
         steps = {"time": _TIME_STEPS, "tokens": (100,), "dollars": ()}[self.axis]
         ticks = round_ticks(max(ends, default=elapsed if self.axis == "time" else 0), steps)
         # Drawing is the costly part of the screen, so spending alone moves it only now and then.
         moved = int(40 * max(ends, default=0) / ticks[-1])
-        key = ([team.best for team in teams], moved, ticks, self.axis, self.app.theme, state.ended)
+        key = ([team.best for team in teams], moved, ticks, self.axis, self.app.theme, self.size)
         if key == self._shown:
             return
         self._shown, palette = key, palette_of(self.app)
@@ -66,10 +67,11 @@ class BestPlot(Widget):
             palette.colours.secondary,
             wording.landmark_of(state),
         )
+        known = wording.landmark(state, " · {} {}")
         self.border_title = Content.assemble(
-            "Running best ",
+            "Running best " if self.size.width > 44 else "Best ",
             (wording.score(state.best_score), "bold $accent"),
-            (wording.landmark(state, " · {} {}"), "$secondary"),
+            (known if self.size.width > 44 else known.replace("best ", ""), "$secondary"),
         )
         self.border_subtitle = _CAPTIONS[self.axis]
         self.refresh()

@@ -42,6 +42,6 @@ class Leaderboard(Widget):
         return Content.assemble(
             ("★  ", "$accent") if leads else (f"{rank:<3}", "$secondary"),
             (f"Team {team.number:<4}", palette_of(self.app).team(team.number)),
-            (f"{wording.score(team.best_score):>10}", "bold" if leads else ""),
+            (f"{wording.team_score(team):>10}", "bold" if leads else ""),
             (f"{f'{team.valid}/{team.submissions}':>8}{share:>6.0%}", "$secondary"),
         )

@@ -35,6 +35,10 @@ class Rows(OptionList):
         if keys:
             self.highlighted = len(keys) - 1 if follow and was_last else place
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Textual cannot page through a list that has no room."""
+        return not action.startswith("page") or self.scrollable_content_region.area > 0
+
     def go_to(self, key: int) -> None:
         if key in self._keys:
             self.highlighted = self._keys.index(key)

@@ -92,7 +92,8 @@ class SetupForm(VerticalScroll, can_focus=False):
         name = self.query_one("#own_task", Input).value.strip()
         others = (self.query_one(f"#{key}", Input).value for key in ("other_model", "server"))
         self.query_one("#task").disabled = bool(name)
-        self.query_one("#model").disabled = any(value.strip() for value in others)
+        self.query_one("#model").disabled = is_other = any(value.strip() for value in others)
+        self.query_one("#model").visible = not is_other
         is_folder = os.path.isdir(os.path.expanduser(name))
         is_repository = is_folder and not _is_task_folder(name)
         self.query_one("#own").display = is_folder

@@ -66,7 +66,7 @@ class TeamPane(Widget):
                 f"bold {palette_of(self.app).team(team.number)}",
             ),
             (" ★ ", "$accent") if leads else (" · ", "$secondary"),
-            wording.score(team.best_score),
+            wording.team_score(team),
             (wording.marks(team), "$warning"),
         )
         self.border_subtitle = Content(dots)

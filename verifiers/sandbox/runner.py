@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import copy
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -63,6 +64,14 @@ class Sandbox:
         # More commands at once would eat into each one's time limit.
         self._places = asyncio.Semaphore(max(4, 2 * (os.cpu_count() or 1)))
 
+    @contextlib.asynccontextmanager
+    async def turn(self, *, timed: bool) -> AsyncIterator["Sandbox"]:
+        """One turn for two commands that need each other. Neither waits in what this yields."""
+        async with self._quiet.alone() if timed else self._places:
+            shared = copy.copy(self)
+            shared._places, shared._quiet = asyncio.Semaphore(2), Quiet() if timed else self._quiet
+            yield shared
+
     async def run(
         self,
         command: Sequence[str],
@@ -75,12 +84,13 @@ class Sandbox:
         timed: bool = False,
         on_start: Callable[[], Awaitable[object]] | None = None,
         terminal: int | None = None,
+        channel: int | None = None,
     ) -> CommandResult:
         """Run `command` in `folder`, the only place where it may write.
 
         `hidden` lies within `readable`. `apart` keeps stderr out of stdout. A `timed` command has
         the machine to itself. `on_start` is awaited once the command has its turn. A `terminal`
-        takes the place of its input and output.
+        takes the place of its input and output, and it inherits the descriptor `channel`.
         """
         folder = folder.resolve()
         with contextlib.suppress(OSError):
@@ -105,6 +115,7 @@ class Sandbox:
                     "environment": self._environment(folder, limits),
                     "ruleset": ruleset,
                     "terminal": terminal,
+                    "channel": channel,
                     "filter": b"" if ruleset is None else seccomp.program(),
                     "seconds": limits.seconds,
                     "memory": limits.memory_mb * MIB,

@@ -94,7 +94,11 @@ async def supervise(
                 stderr=asyncio.subprocess.PIPE if apart else asyncio.subprocess.STDOUT,
                 cwd=folder,
                 env={"PATH": "/usr/bin:/bin"},
-                pass_fds=[order[key] for key in ("ruleset", "terminal") if order[key] is not None],
+                pass_fds=[
+                    order[key]
+                    for key in ("ruleset", "terminal", "channel")
+                    if order[key] is not None
+                ],
                 start_new_session=True,
             )
         line, most = _Line(reader, writer), limits.output_mb * MIB

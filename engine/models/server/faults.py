@@ -52,7 +52,7 @@ def fault_of(url: str, response: httpx.Response) -> Exception:
         return refusal(url, response)
     reason, wait = _complaint(response), _retry_after(response.headers.get("retry-after", ""))
     if status in (408, 429):
-        return ServerFaultError("busy", reason, wait)
+        return ServerFaultError("busy", reason + f", wait {wait:.0f} s" * (wait >= 1), wait)
     if status in (502, 503, 504) and not _BUSY.search(text):
         return ServerFaultError("down", reason, wait)
     return fault_in(text, reason, "failed" if response.is_server_error else "refused")

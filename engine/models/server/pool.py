@@ -131,17 +131,17 @@ class Pool:
         if not server.is_reported:
             server.is_reported = True
             await self._emit(events.Notice(text=f"{server.url} failed ({fault}). Trying again."))
+        if server.is_down and not all(each.is_down for each in self._servers):
+            return
+        # Spread out, or all agents would come back at once and fail together again.
+        delay = min(LONGEST_DELAY, FIRST_DELAY * 2 ** min(tries, 20)) * random.uniform(0.75, 1.25)
+        delay = min(max(delay, fault.wait), self._patience - failing_for)
         is_idle = not any(each.in_flight for each in self._servers)
-        if failing_for > OUTAGE_SECONDS and is_idle and not self._is_paused:
+        if failing_for + delay > OUTAGE_SECONDS and is_idle and not self._is_paused:
             self._is_paused = True
             text = f"No server answers ({fault}). Nothing is charged while it is tried again."
             await self._emit(events.Paused(cause="server", text=text))
-        if not server.is_down or all(each.is_down for each in self._servers):
-            # Spread out, or all agents would come back at once and fail together again.
-            delay = min(LONGEST_DELAY, FIRST_DELAY * 2 ** min(tries, 20)) * random.uniform(
-                0.75, 1.25
-            )
-            await asyncio.sleep(min(max(delay, fault.wait), self._patience - failing_for))
+        await asyncio.sleep(delay)
 
     async def _after_answer(self, speaker: Speaker, server: Server) -> None:
         self._answers += 1

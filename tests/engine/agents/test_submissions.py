@@ -19,7 +19,7 @@ NOISY = Baseline(scores=[9.5, 10, 10.5], timed=True)
 class Measurements(list):
     scorer_hash = ""
 
-    async def judge(self, submission):
+    async def judge(self, submission, cases):
         return Verdict(outcome="valid", score=self.pop(0))
 
 

@@ -38,11 +38,11 @@ def countdown(speaker, turn, request):
 async def test_a_verifier_that_crashes_by_chance_changes_nothing(tmp_path, monkeypatch):
     real, calls = AnswerVerifier.judge, []
 
-    async def flaky(verifier, answer):
+    async def flaky(verifier, answer, cases):
         calls.append(answer)
         if len(calls) % 2:
             raise OSError("the supervisor was killed")
-        return await real(verifier, answer)
+        return await real(verifier, answer, cases)
 
     monkeypatch.setattr(AnswerVerifier, "judge", flaky)
     race = await Race(tmp_path, countdown, task=write_task(tmp_path), agent_turns=2)
@@ -59,6 +59,20 @@ async def test_a_verifier_that_keeps_failing_pauses_the_run_until_it_is_fixed(tm
         await race.running
     assert (race.state.status, race.state.best.score) == ("finished", 100)
     assert any("best score is now 100" in text for text in race.model.heard())
+
+
+async def test_a_resume_with_the_scorer_still_broken_stays_paused_and_forgets_nothing(tmp_path):
+    task = write_task(tmp_path, BROKEN)
+    async with Race(tmp_path, countdown, task=task, agent_turns=12) as race:
+        await until(lambda: race.events("agent_paused"))
+    turns = race.state.spent.turns
+    async with race.resumed():
+        await until(lambda: len(race.events("agent_paused")) == 2)
+        assert race.state.spent.turns == turns
+        await race.tell("continue")
+        await until(lambda: race.state.spent.turns > turns)
+    Path(task, "score.py").write_text(ECHO_SCORER)
+    assert (await race.resumed()).state.best.score == 100 and not race.state.unjudged
 
 
 async def test_a_scorer_that_fails_only_on_one_agent_s_answers_pauses_nothing(tmp_path):

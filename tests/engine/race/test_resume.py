@@ -169,6 +169,9 @@ def test_new_teams_start_from_an_earlier_best_with_its_settings(tmp_path):
         teamrace(*new, "--out", tmp_path / "a")
         teamrace("run", "--from", tmp_path / "a", "--out", tmp_path / "b")
         wrong = teamrace("run", "labs", "--from", tmp_path / "a")
+        replies.append(tool_call("submit", answer={"value": 1}))
+        chained = teamrace("run", "--from", tmp_path / "b")
+    assert "No team beat the head start, 7" in chained.stdout
     assert "An earlier run reached 7" in server.bodies[1]["messages"][0]["content"]
     assert json.dumps('{"value": 7}') in teamrace("export", tmp_path / "b", "--events").stdout
     assert wrong.returncode == 2 and "does not score on this task" in wrong.stderr

@@ -115,6 +115,7 @@ class AgentScreen(RunScreen):
 
     async def load(self) -> None:
         rows, view = self.query_one(Rows), self.query_one(TextView)
+        self._older = max(0, min(self._older, self._agent.contexts - 1))  # A replay can go back.
         self._turns = await self._fetch_turns()
         rows.border_title = f"Team {self.team.number} · agent {self.focus_on.agent}"
         contexts = self._agent.contexts
@@ -134,10 +135,12 @@ class AgentScreen(RunScreen):
         )
         keep_place, self._showing = showing == self._showing, showing
         self._transcript = []
-        if tab == "transcript":
+        if not turns:
+            view.show([])
+        elif tab == "transcript":
             self._transcript = self._transcript_of(turns)
             self._show_transcript(keep_place=keep_place)
-        elif turns:
+        else:
             view.show(
                 await self._inspect(tab, [*turns.values()]),
                 follow=tab == "prompt",

@@ -49,7 +49,7 @@ class RunScreen(Transport):
         Binding("escape", "back", "Back", tooltip="Go back"),
         Binding("h", "home", "Runs", False, tooltip="List all runs. This one goes on"),
         HELP,
-        Binding("q,ctrl+c,ctrl+q", "leave", "Leave", tooltip="Leave the app", key_display="q"),
+        Binding("q,ctrl+c", "leave", "Leave", tooltip="Leave the app", key_display="q"),
     ]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -57,7 +57,7 @@ class RunScreen(Transport):
             return False
         has_state, is_local = self.feed.state is not None, isinstance(self.feed, FolderFeed)
         available = {
-            "open": has_state,
+            "open": has_state and (self.feed.is_live or self.feed.folder is not None),
             "rescore": has_state and is_local,
             "share": is_local and self.feed.may_command,
             "result": has_state and is_local and not self.feed.is_live,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textual import work
 from textual.app import ComposeResult
+from textual.await_remove import AwaitRemove
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
@@ -73,6 +74,10 @@ class Frame(Screen[None]):
         """Show what must be fetched from the log."""
 
     def banner_lines(self) -> list[str]:
+        if self.feed.folder is None and not self.feed.is_live:
+            return [
+                f"{self.state.reason or 'The engine has gone silent.'} Only its folder has the rest."
+            ]
         return [text for text in self.state.pauses.values() if text != events.BY_A_PERSON.text]
 
     def compose(self) -> ComposeResult:
@@ -90,6 +95,10 @@ class Frame(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self.repaint)
+
+    def remove(self) -> AwaitRemove:
+        self.workers.cancel_node(self)  # Textual does so only once their widgets are gone.
+        return super().remove()
 
     def repaint(self) -> None:
         """At once, after a key press."""

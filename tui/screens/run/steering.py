@@ -21,7 +21,7 @@ _HELPED = "This is logged, and marks the team as helped."
 _BREAKS = dict(
     zip(get_args(Breakpoint), ("Invalid verdict", "Tool error", "New best"), strict=True)
 )
-_NEED_THE_RIGHT = {"hint", "budget", "team_budget", "stop_team", "stop", "breakpoints"}
+_NEED_THE_RIGHT = {"budget", "stop", "breakpoints"}
 
 
 class Steering(Frame):
@@ -52,6 +52,8 @@ class Steering(Frame):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         may, phase = self.feed.may_command, self.feed.state and self.feed.state.phase
         needs = {"pause": phase == "running", "go_on": phase == "paused", "step": phase == "paused"}
+        if action in ("hint", "team_budget", "stop_team"):
+            return may and not self.team.stopped
         if action in needs or action in _NEED_THE_RIGHT:
             return may and needs.get(action, True)
         return bool(super().check_action(action, parameters))
@@ -130,7 +132,7 @@ class Steering(Frame):
             Content(f"Its best still counts, but it cannot race again. {_HELPED}"),
         )
         if (
-            await self.app.push_screen_wait(Dialog(f"Stop team {team}?", text, [STOP, STAY]))
+            await self.app.push_screen_wait(Dialog(f"Stop team {team}?", text, [STAY, STOP]))
             == STOP
         ):
             await self.send("stop_team", team=team)

@@ -1,0 +1,5 @@
+"""The kernel tasks share their scorer."""
+
+from speed_up import score
+
+__all__ = ["score"]
