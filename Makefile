@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: run test check setup overheads endurance app-speed
+.PHONY: run test check setup overheads endurance app-speed simulations
 
 run: setup
 	@$(BIN)/teamrace
@@ -19,14 +19,8 @@ check: setup
 		$(BIN)/mypy --no-error-summary $$task || exit 1; done
 	$(BIN)/lint-imports
 
-overheads: setup
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/overheads.py
-
-app-speed: setup
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/app.py
-
-endurance: setup
-	PYTHONPATH=tests $(BIN)/python tests/benchmarks/endurance.py $(TRIAL)
+overheads endurance app-speed simulations: setup
+	PYTHONPATH=tests $(BIN)/python tests/benchmarks/$(subst -,_,$@).py $(TRIAL)
 
 # Runs every time, since a GPU or its toolkit may have been added. It is quick when nothing changed.
 setup: .venv/installed

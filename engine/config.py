@@ -5,108 +5,50 @@ import secrets
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
+    AliasChoices,
     Field,
-    PlainSerializer,
     model_validator,
 )
 
 from teamrace.engine.bus.address import BrokerAddress
-from teamrace.engine.units import format_duration, parse_duration, parse_size
+from teamrace.engine.settings import (
+    Amount,
+    BrokerUrl,
+    Count,
+    Counts,
+    Duration,
+    Effort,
+    Prices,
+    Sampling,
+    Servers,
+    Size,
+)
+from teamrace.engine.teams import Arm, TeamGroup, TeamSpec, guided_size, interleaved, variant_of
+from teamrace.engine.units import format_duration, parse_duration
 from teamrace.tasks.built_in import built_in_names
 from teamrace.tasks.choice import TaskChoice
-from teamrace.tasks.toml_file import ANY_CASE, ONE_OR_MORE, read_toml, validated
+from teamrace.tasks.toml_file import ANY_CASE, read_toml, validated
 
 MAX_AGENTS = 10_000
 DEFAULT_SECONDS = 3600
 BUDGETS = ("agent_turns", "agent_tokens", "time", "dollars")
 
 
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("It must be a number")
-    return value
-
-
-def _seconds(value: Any) -> Any:
-    return parse_duration(value) if isinstance(value, str) else value
-
-
-def _server_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("Write it as http://HOST:PORT/v1")
-    if parts.username or parts.password or parts.query:
-        raise ValueError("A run stores this URL, so put the key in TEAMRACE_API_KEY instead")
-    return parts._replace(path=parts.path.rstrip("/") or "/v1").geturl()
-
-
-def _broker_url(url: str) -> str:
-    BrokerAddress.parse(url)
-    return url
-
-
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Duration = Annotated[Amount, Field(gt=0), BeforeValidator(_seconds)]
-Share = Annotated[Amount, Field(le=1)]
-Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
-Effort = Literal["none", "low", "medium", "high", "xhigh"]
-
-
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
-
-
-class Sampling(_Table):
-    """What is left unset takes the local defaults, or the server's."""
-
-    temperature: Amount | None = None
-    top_p: Share | None = None
-    top_k: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
-    min_p: Share | None = None
-    presence_penalty: Amount | None = None
-
-
-class Prices(_Table):
-    """Dollars per million tokens."""
-
-    input: Amount = 0.25
-    cached: Amount = 0.025
-    output: Amount = 2.5
-
-
-class TeamGroup(_Table):
-    """A `[[team]]` table. What it leaves unset comes from the run's own settings."""
-
-    size: Count
-    count: Count = 1
-    instructions: str | None = None
-    agent_turns: Count | None = None
-    agent_tokens: Count | None = None
-
-
-class TeamSpec(_Table):
-    """All that one team is told of the run. The budgets are each agent's."""
-
-    size: int
-    instructions: str
-    turns: int | None
-    tokens: int | None
-    dollars: float | None
-
-
 class RunConfig(TaskChoice):
     teams: Count | None = None
     team_size: Count | None = None
     team: list[TeamGroup] = []
+    agent_count: Count | None = Field(None, validation_alias=AliasChoices("agents", "agent_count"))
+    """To be split into teams. In a comparison, each arm has this many."""
+    auto_size: bool = False
     instructions: str = ""
+    cull: bool = False
+
+    team_sizes: Counts = []
+    arm: list[Arm] = []
+    repeats: Count = 1
 
     agent_turns: Count | None = None
     agent_tokens: Count | None = None
@@ -115,7 +57,7 @@ class RunConfig(TaskChoice):
     prices: Prices = Prices()
 
     model: str | None = None
-    server: Annotated[list[Annotated[str, AfterValidator(_server_url)]], ONE_OR_MORE] = []
+    server: Servers = []
     server_timeout: Duration = 600
     """The longest silence within one request."""
     server_patience: Duration = 300
@@ -133,24 +75,65 @@ class RunConfig(TaskChoice):
     disk_cache: Size | None = None
 
     seed: int = Field(default_factory=lambda: secrets.randbelow(1 << 31))
-    broker: Annotated[str, AfterValidator(_broker_url)] | None = None
+    broker: BrokerUrl | None = None
     sandbox: bool = True
     debug: bool = False
     """It starts paused."""
     label: Annotated[str, Field(max_length=60)] = ""
     """Shown on every screen, for what a viewer must know about the run."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_auto(cls, values: Any) -> Any:
+        is_auto = (
+            isinstance(values, dict) and str(values.get("team_size")).strip().lower() == "auto"
+        )
+        return values | {"team_size": None, "auto_size": True} if is_auto else values
+
     @model_validator(mode="after")
     def _shape_is_possible(self) -> Self:
-        if self.team and (self.teams or self.team_size):
+        shaped = self.teams or self.team_size or self.auto_size
+        if self.team and shaped:
             raise ValueError("Use either [[team]] tables or teams and team_size, not both")
-        if self.agents > MAX_AGENTS:
-            raise ValueError(f"They ask for {self.agents:,} agents; the limit is {MAX_AGENTS:,}")
+        if self.is_comparison and (shaped or self.cull or not self.agent_count):
+            raise ValueError(
+                "A comparison takes agents and team_sizes, and no teams, team_size or cull"
+            )
+        if self.teams and self.agent_count:
+            raise ValueError("Give either teams or agents, not both")
+        arms = len({*self.team_sizes}) + len(self.arm)
+        if (asked := arms * self.repeats * (self.agent_count or 0)) > MAX_AGENTS or (
+            asked := self.agents
+        ) > MAX_AGENTS:
+            raise ValueError(f"They ask for {asked:,} agents; the limit is {MAX_AGENTS:,}")
+        if self.team_size and self.agent_count and self.agent_count % self.team_size:
+            raise ValueError(f"Teams of {self.team_size} cannot make {self.agent_count} agents")
+        if any(group.manager and group.size < 2 for group in self.groups):
+            raise ValueError("A manager needs a team of 2 or more")
+        if any(group.prices and group.prices.gpu_hour for group in self.groups):
+            raise ValueError("Only the run's own model can have a gpu_hour price")
+        is_priced = (self.dollars or self.prices.gpu_hour) and not (
+            self.agent_turns or self.agent_tokens
+        )
+        if any(arm.own_model for arm in self.arm) and not is_priced:
+            raise ValueError(
+                "Another model races at equal dollars. Give those, and no turns or tokens"
+            )
         return self
 
     @property
+    def is_comparison(self) -> bool:
+        return bool(self.team_sizes or self.arm)
+
+    @property
     def groups(self) -> list[TeamGroup]:
-        return self.team or [TeamGroup(size=self.team_size or 3, count=self.teams or 2)]
+        if self.team:
+            return self.team
+        if self.is_comparison:
+            plain = [Arm(size=size) for size in sorted({*self.team_sizes})]
+            return interleaved(plain + self.arm, self.agent_count or 1, self.repeats)
+        size = self.team_size or (guided_size(self.agent_count) if self.agent_count else 3)
+        return [TeamGroup(size=size, count=self.teams or (self.agent_count or 2 * size) // size)]
 
     @property
     def agents(self) -> int:
@@ -158,14 +141,47 @@ class RunConfig(TaskChoice):
 
     @property
     def specs(self) -> list[TeamSpec]:
-        return [spec for group in self.groups for spec in [self._spec(group)] * group.count]
+        groups, share = self.groups, self._dollars_an_agent()
+        rate = (
+            self.prices.gpu_hour / 3600 / self._worth(on_own_model=False)
+            if self.prices.gpu_hour
+            else 0
+        )
+        return [spec for group in groups for spec in [self._spec(group, share, rate)] * group.count]
 
     @property
     def seconds(self) -> float | None:
         """The time budget. A run with a team that has no other budget gets an hour."""
-        specs = map(self._spec, self.groups)
-        bounded = all(spec.turns or spec.tokens or spec.dollars for spec in specs)
-        return self.time or (None if bounded else DEFAULT_SECONDS)
+        if self.prices.gpu_hour and self.dollars:
+            paid = (
+                self.dollars
+                * self._worth(on_own_model=False)
+                / self._worth()
+                / self.prices.gpu_hour
+                * 3600
+            )
+            return min(paid, self.time or paid)
+        if self.time or self.dollars or self.agent_turns or self.agent_tokens:
+            return self.time
+        is_bounded = all(group.agent_turns or group.agent_tokens for group in self.groups)
+        return None if is_bounded else DEFAULT_SECONDS
+
+    def by_model(self) -> dict[str, Self]:
+        """For each model, a config of its teams alone. The key of the run's own is empty."""
+        groups: dict[str, list[TeamGroup]] = {"": []}
+        for group in sorted(self.groups, key=lambda group: group.own_model):
+            groups.setdefault(group.own_model, []).append(group)
+        return {
+            key: self.model_copy(
+                update={"team": teams}
+                | (
+                    {"model": teams[0].model, "server": teams[0].server, "context": None}
+                    if key
+                    else {}
+                )
+            )
+            for key, teams in groups.items()
+        }
 
     def without_secrets(self) -> Self:
         broker = self.broker and str(BrokerAddress.parse(self.broker))
@@ -178,7 +194,13 @@ class RunConfig(TaskChoice):
         )
         if limits := self.limits.model_dump():
             settings["limits"] = limits
-        if len(self.team) == 1 and self.team[0] == TeamGroup(
+        if agents := settings.pop("agent_count", None):
+            settings["agents"] = agents
+        if settings.pop("auto_size", False):
+            settings["team_size"] = "auto"
+        if self.is_comparison:
+            settings.pop("team", None)
+        elif len(self.team) == 1 and self.team[0] == TeamGroup(
             size=self.team[0].size, count=self.team[0].count
         ):
             del settings["team"]
@@ -188,13 +210,33 @@ class RunConfig(TaskChoice):
             settings[key] = text if parse_duration(text) == settings[key] else settings[key]
         return settings
 
-    def _spec(self, group: TeamGroup) -> TeamSpec:
+    def _worth(self, *, on_own_model: bool | None = None) -> float:
+        groups = (g for g in self.groups if on_own_model in (None, bool(g.own_model)))
+        return sum(group.agents_worth * group.count for group in groups) or 1
+
+    def _dollars_an_agent(self) -> float | None:
+        if self.prices.gpu_hour:  # What an agent on the GPU will have cost.
+            hours = (self.seconds or 0) / 3600
+            return hours * self.prices.gpu_hour / self._worth(on_own_model=False) or None
+        return self.dollars and self.dollars / self._worth()
+
+    def _spec(self, group: TeamGroup, dollars: float | None, rate: float) -> TeamSpec:
+        by_the_hour = rate and not group.own_model
         return TeamSpec(
             size=group.size,
             instructions=self.instructions if group.instructions is None else group.instructions,
             turns=group.agent_turns or self.agent_turns,
             tokens=group.agent_tokens or self.agent_tokens,
-            dollars=self.dollars and self.dollars / self.agents,
+            dollars=None
+            if by_the_hour or not dollars
+            else dollars * group.agents_worth / group.size,
+            manager=group.manager,
+            against_herding=group.against_herding,
+            own_model=group.own_model,
+            prices=Prices(input=0, cached=0, output=0) if by_the_hour else group.prices,
+            dollars_a_second=rate if by_the_hour else 0,
+            weight=group.weight,
+            variant=variant_of(group),
         )
 
 
@@ -223,6 +265,7 @@ def build_config(
         values[key] = values[key] | value if both_tables else value
 
     def source_of(key: str) -> str:
+        key = "agents" if key == "agent_count" else key
         table, _, inner = key.partition(".")
         given = table in settings and (not inner or inner in settings[table])
         return name_of(key) if given or not file else f"In {file}, {key}"
@@ -235,7 +278,9 @@ def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:
     dropped = {"sandbox", "broker"}
     for group in (BUDGETS, ("model", "server", "context")):
         dropped.update(group if given.intersection(group) else ())
-    dropped.update(["team"] if given & {"teams", "team_size"} else ())
+    shapes = {"teams", "team_size", "agents", "team_sizes"}
+    dropped.update(["team", "agents", "team_sizes", "arm", "repeats"] if given & shapes else ())
+    dropped.update(["teams", "team_size"] if given & {"agents", "team_sizes"} else ())
     dropped.update(["teams", "team_size"] if "team" in given else ())
     return {key: value for key, value in earlier.as_settings().items() if key not in dropped}
 

@@ -4,9 +4,10 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from teamrace.engine.config import RunConfig, TeamSpec
+from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.models.speed import Speed
+from teamrace.engine.teams import TeamSpec, guided_size
 
 TEAMS_PAY_OFF = 400_000
 """Output tokens for each agent. Below it, solo agents came out ahead (arXiv:2609.21032)."""
@@ -94,6 +95,6 @@ def _propose(pace: _Pace, agents: int, seconds: float) -> Proposal:
     """The most agents that each get enough, in the paper's team sizes. Failing that, solos."""
     enough = (n for n in range(agents, 1, -1) if pace.tokens(n, seconds) >= TEAMS_PAY_OFF)
     count = next(enough, 0)
-    size = 10 if count >= 50 else 5 if count >= 20 else 4 if count >= 8 else min(3, count) or 1
+    size = guided_size(count) if count else 1
     teams = count // size or min(agents, pace.speed.places)
     return Proposal(teams, size, pace.tokens(teams * size, seconds))

@@ -117,6 +117,8 @@ def best(state: RunState) -> str:
         aside += f" Crashes cost it {counted(lost, 'agent')}."
     if (start := state.task.head_start) and not state.beats_head_start:
         aside += f" No team beat the head start, {score(start.score)}, from {start.run}."
+    if state.config.cull:
+        aside += " The run was culled, so its teams are no samples."
     if state.unseen and state.has_unseen:
         found = f"scores {score(state.unseen.score)}" if state.unseen.valid else "has no score"
         aside = f" On unseen cases it {found}.{aside}"
@@ -159,7 +161,11 @@ def team_score(team: TeamState) -> str:
 
 
 def marks(team: TeamState) -> str:
-    found = {"stopped": team.stopped, "helped": team.helped and not team.stopped, "lost": team.lost}
+    found = {
+        "culled" if team.culled else "stopped": team.stopped,
+        "helped": team.helped and not team.stopped,
+        "lost": team.lost,
+    }
     return "".join(f" {word}" for word, applies in found.items() if applies)
 
 

@@ -3,10 +3,11 @@
 import sys
 from dataclasses import dataclass, field
 
-from teamrace.engine.config import Prices, TeamSpec
 from teamrace.engine.models.protocol import Usage
 from teamrace.engine.record.events import BudgetKind
 from teamrace.engine.record.state import Spent
+from teamrace.engine.settings import Prices
+from teamrace.engine.teams import TeamSpec
 
 _MILLION = 1_000_000
 

@@ -7,10 +7,12 @@ from teamrace.engine.agents.ledger import Heading, Ledger, TeamPast
 from teamrace.engine.record.events import Post, PostRead
 
 MAX_TITLE, MAX_BODY, NEWEST_LISTED = 120, 64_000, 100
+MANAGER = 1
 
 
 class Forum:
-    def __init__(self, team: int, ledger: Ledger, past: TeamPast) -> None:
+    def __init__(self, team: int, ledger: Ledger, past: TeamPast, *, managed: bool) -> None:
+        self._managed = managed
         self.headings = list(past.posts)
         self._team = team
         self._ledger = ledger
@@ -43,12 +45,21 @@ class Forum:
         return [
             (post, post.id not in read)
             for post in reversed(self.headings)
-            if post.id > older or post.id not in read
+            if (post.id > older or post.id not in read) and self._may_read(agent, post)
         ]
 
-    async def find(self, post_id: int) -> Post | None:
-        is_there = 1 <= post_id <= len(self.headings)
-        return await self._ledger.post(self.headings[post_id - 1]) if is_there else None
+    def readable(self, agent: int) -> list[int]:
+        return [post.id for post in self.headings if self._may_read(agent, post)]
+
+    async def find(self, agent: int, post_id: int) -> Post | None:
+        heading = self.headings[post_id - 1] if 1 <= post_id <= len(self.headings) else None
+        return (
+            await self._ledger.post(heading) if heading and self._may_read(agent, heading) else None
+        )
+
+    def _may_read(self, agent: int, post: Heading) -> bool:
+        """Under a manager, workers cannot read each other."""
+        return not self._managed or agent == MANAGER or post.agent in (None, MANAGER, agent)
 
     def mark_read(self, agent: int, post: Post) -> PostRead:
         """The caller stores the event."""

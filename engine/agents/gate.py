@@ -2,8 +2,8 @@
 
 import asyncio
 
-from teamrace.engine.config import TeamSpec
 from teamrace.engine.frozen import Frozen
+from teamrace.engine.teams import TeamSpec
 
 
 class Orders(Frozen):

@@ -46,7 +46,9 @@ class Team:
     async def run(self) -> None:
         past = await self._ledger.past()
         self._brief = past.brief or self._track.brief(self._gate.orders.spec)
-        self._forum = Forum(self._number, self._ledger, past)
+        self._forum = Forum(
+            self._number, self._ledger, past, managed=self._gate.orders.spec.manager
+        )
         self._submissions = Submissions(self._number, self._track.judge, self._ledger, past)
         if not past.brief:
             await self._ledger.emit(events.TeamStarted(team=self._number, brief=self._brief))
@@ -77,7 +79,8 @@ class Team:
         crashes = turns_at_crash = 0
         while True:
             past = await self._ledger.agent_past(member)
-            budget = Budget(self._gate.orders.spec, self._track.prices, past.spent.model_copy())
+            spec = self._gate.orders.spec
+            budget = Budget(spec, spec.prices or self._track.prices, past.spent.model_copy())
             try:
                 agent = await self._agent(member, budget, room)
                 await agent.run(past.events, afresh=crashes > 1)

@@ -1,6 +1,7 @@
 """The tools as a model sees them. Each class's docstring is its description."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
@@ -101,7 +102,7 @@ def free_tools(task: Task, *, forum: bool) -> list[Tool]:
     ]
 
 
-def constrained_tools(task: Task, *, forum: bool, posts: int = 0) -> list[Tool]:
+def constrained_tools(task: Task, *, forum: bool, posts: Sequence[int] = ()) -> list[Tool]:
     """The calls that a grammar may allow: an inline submit, and with `forum`, those tools."""
     manifest = task.manifest
     if manifest.answer == "json":
@@ -114,7 +115,7 @@ def constrained_tools(task: Task, *, forum: bool, posts: int = 0) -> list[Tool]:
     if forum:
         tools += [_tool("forum_post", _SHORT_POST), _tool("forum_list")]
     if forum and posts:
-        newest = list(range(max(1, posts - 19), posts + 1))
+        newest = list(posts[-20:])
         tools.append(_tool("forum_read", {"id": {"enum": newest}}))
     return tools
 

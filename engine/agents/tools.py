@@ -68,14 +68,16 @@ class Toolbox:
     def constrained_calls(self) -> list[Tool]:
         """`submit`, then the forum calls that could be made now."""
         task, has_forum = self.submissions.judge.task, "forum_post" in self.names
-        return specs.constrained_tools(task, forum=has_forum, posts=len(self.forum.headings))
+        return specs.constrained_tools(
+            task, forum=has_forum, posts=self.forum.readable(self._agent)
+        )
 
     async def unread_hint(self) -> events.Post | None:
         """Only for an agent that has no forum tools to find it with."""
         if "forum_read" in self.names:
             return None
         unread = [post.id for post, is_unread in self.forum.listing(self._agent) if is_unread]
-        return await self.forum.find(unread[-1]) if unread else None
+        return await self.forum.find(self._agent, unread[-1]) if unread else None
 
     async def restore_best(self) -> str | None:
         """Put the agent's best answer back in its folder, and return its path there."""
@@ -135,7 +137,7 @@ class Toolbox:
                 post = post or await self.forum.post(self._agent, call.title, call.body, self._best)
                 return f"Posted as number {post.id}."
             case specs.ForumRead():
-                if not (found := await self.forum.find(call.id)):
+                if not (found := await self.forum.find(self._agent, call.id)):
                     raise _BadCallError(
                         f"There is no post {call.id}. forum_list shows what there is."
                     )

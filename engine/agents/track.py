@@ -8,11 +8,14 @@ from pathlib import Path
 from teamrace.engine import prompts
 from teamrace.engine.agents.judge import Judge
 from teamrace.engine.agents.tool_specs import constrained_tools, free_tools
-from teamrace.engine.config import Prices, TeamSpec
+from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import Brief, Model
-from teamrace.engine.record.events import HeadStart
+from teamrace.engine.record.events import HeadStart, TaskFacts
+from teamrace.engine.settings import Prices
+from teamrace.engine.teams import TeamSpec
 from teamrace.tasks.ready import ReadyTask
 from teamrace.verifiers.sandbox.files import Folder
+from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.sandbox.runner import Sandbox
 
 _LONGEST_QUOTED_ANSWER = 2000
@@ -32,7 +35,7 @@ class Track:
         task, constrained = self.ready.task, self.model.info.constrained
         tools = free_tools(task, forum=spec.size > 1)
         if constrained:
-            allowed = constrained_tools(task, forum=spec.size > 1, posts=1)
+            allowed = constrained_tools(task, forum=spec.size > 1, posts=[1])
             tools = allowed[:1] + [tool for tool in tools if tool.name.startswith("forum_")]
         head_start, answer = self.head_start or (None, b"")
         is_quotable = task.manifest.answer == "json" and len(answer) <= _LONGEST_QUOTED_ANSWER
@@ -48,6 +51,7 @@ class Track:
             confined=self.sandbox.confined,
             has_shell=not constrained,
             teammates=spec.size - 1,
+            spec=spec,
             instructions=spec.instructions.strip(),
         )
         return Brief(system=system, tools=tools)
@@ -63,3 +67,27 @@ class Track:
                 await self.judge.verifier.lay_out(self.head_start[1], draft)
             draft.rename(path)
         return Folder(path)
+
+
+def lay_tracks(
+    config: RunConfig,
+    facts: TaskFacts,
+    ready: ReadyTask,
+    models: dict[str, Model],
+    hidden: Path,
+    quiet: Quiet,
+    head_start: bytes,
+) -> dict[str, Track]:
+    """One for each model. `hidden` is the folder that holds every team's files."""
+    for model in models.values():
+        if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
+            quiet.holds.add(model.hold)
+    # The verifier has a sandbox of its own, so that it never waits for agents' commands.
+    for_agents, for_verifier = (ready.sandbox([hidden], quiet) for _ in range(2))
+    verifier = ready.verifier(for_verifier, timed=facts.baseline.timed)
+    judge = Judge(ready.task, verifier, facts.baseline)
+    start = (facts.head_start, head_start) if facts.head_start else None
+    return {
+        key: Track(ready, model, for_agents, judge, config.prices, config.seed, start)
+        for key, model in models.items()
+    }

@@ -36,8 +36,13 @@ class Tried:
 async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
     """All but a local model, which may need a download. Returns where the run will go."""
     folder = RunFolder.choose(out, choose_task(config).name)
-    if config.server:
-        await describe_server(config)
+    for own_model, its_config in config.by_model().items():
+        if its_config.server:
+            await describe_server(its_config)
+        elif own_model:
+            from teamrace.engine.race.local_model import find_again
+
+            find_again(its_config, folder)
     if config.broker:
         await require_broker(BrokerAddress.parse(config.broker))
     if config.sandbox:
@@ -68,6 +73,19 @@ async def _head_start(ready: ReadyTask, earlier: RunFolder) -> tuple[events.Head
         )
     file = f"head-start{ready.task.manifest.suffix}"
     return events.HeadStart(run=earlier.path.name, score=verdict.score, file=file), answer
+
+
+def sized(config: RunConfig, tried: Tried) -> tuple[RunConfig, str]:
+    """Settle `team_size = "auto"`, once the model is known. Also return how, or nothing."""
+    if not config.auto_size:
+        return config, ""
+    from teamrace.engine.analysis.team_size import choose_team_size
+    from teamrace.engine.models.files.sources import parse_source
+
+    model = (
+        asyncio.run(describe_server(config)) if config.server else parse_source(str(config.model))
+    )
+    return choose_team_size(config, tried.ready.task, model.name)
 
 
 def begin_run(config: RunConfig, tried: Tried, folder: RunFolder, model: Path | None) -> Launch:
@@ -122,6 +140,8 @@ def _spelled_out(config: RunConfig, ready: ReadyTask) -> RunConfig:
         "team": config.groups,
         "teams": None,
         "team_size": None,
-        "time": config.seconds,
+        "auto_size": False,
+        "agent_count": config.agent_count if config.is_comparison else None,
+        "time": config.time if config.prices.gpu_hour and config.dollars else config.seconds,
     }
     return config.without_secrets().model_copy(update=update)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from teamrace.engine.config import BUDGETS, RunConfig, TeamSpec
+from teamrace.engine.config import BUDGETS, RunConfig
 from teamrace.engine.record.events import BudgetChanged
 from teamrace.engine.record.state import RunState, TeamState
+from teamrace.engine.teams import TeamSpec
 from teamrace.engine.units import format_duration
 from teamrace.tasks.toml_file import validated
 from teamrace.verifiers.errors import UserError, suggest
@@ -30,17 +31,22 @@ def change_budget(
         text = str(given).strip()
         values = {"task": config.task, key: text.removeprefix("+").removeprefix("$")}
         amount, adds = getattr(validated(RunConfig, values, name_of), key), text.startswith("+")
-        if adds and not (
-            config.time if key == "time" else any(getattr(s, _IN_SPEC[key]) for s in specs.values())
-        ):
+        has_one = key != "time" and any(getattr(spec, _IN_SPEC[key]) for spec in specs.values())
+        if adds and not (has_one or getattr(config, key)):
             raise UserError(f"The run has no {name_of(key)} to add to.", "Leave out the +.")
         if not team:
             config = _with_total(config, key, amount, adds)
         if key in _IN_SPEC:
-            share = (
-                amount / (team.spec.size if team else config.agents) if key == "dollars" else amount
+            worth = {n: spec.weight or spec.size for n, spec in specs.items()}
+            total = (
+                sum(worth.values())
+                if team
+                else sum(t.spec.weight or t.spec.size for t in state.teams)
             )
-            specs = {n: _with_share(spec, _IN_SPEC[key], share, adds) for n, spec in specs.items()}
+            for number, spec in specs.items():
+                share = amount * worth[number] / total / spec.size if key == "dollars" else amount
+                if not (key == "dollars" and spec.dollars_a_second):  # Its dollars buy time.
+                    specs[number] = _with_share(spec, _IN_SPEC[key], share, adds)
     changes = ", ".join(f"{key.replace('_', ' ')} {given}" for key, given in settings.items())
     if (
         config.dollars
@@ -58,8 +64,8 @@ def change_budget(
 
 def spent_budget(state: RunState) -> tuple[str, str] | None:
     """The setting that leaves the run nothing to do, and how much of it is spent."""
-    if state.config.time and state.raced >= state.config.time:
-        return "time", format_duration(state.raced)
+    if (seconds := state.config.seconds) and state.raced >= seconds:
+        return "time" if seconds == state.config.time else "dollars", format_duration(state.raced)
     agents = [(a, team.spec) for team in state.teams if not team.stopped for a in team.agents]
     if any(agent.doing != "done" and agent.spent.share_of(spec) < 1 for agent, spec in agents):
         return None

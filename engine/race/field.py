@@ -12,6 +12,7 @@ from teamrace.engine.record.state import RunState, TeamState
 from teamrace.verifiers.errors import UserError
 
 _POLL_SECONDS = 0.05
+_NEW_ORDERS = ("paused", "continued", "stepped", "budget_changed", "team_stopped", "culled")
 
 
 class Field:
@@ -36,15 +37,14 @@ class Field:
                 await self._changed.wait()
 
     def follow(self, state: RunState, event: events.AnyEvent) -> None:
-        match event:
-            case events.TeamStopped() if event.team in self._racing:
-                self._racing[event.team][1].cancel()
-            case events.Paused() | events.Continued() | events.Stepped() | events.BudgetChanged():
-                self._steps += isinstance(event, events.Stepped)
-                for number, (team, _) in self._racing.items():
-                    standing = state.teams[number - 1]
+        if event.type in _NEW_ORDERS:
+            self._steps += isinstance(event, events.Stepped)
+            for number, (team, task) in self._racing.items():
+                if not (standing := state.teams[number - 1]).stopped:
                     team.direct(self._orders(standing), at_work(standing))
-                self._changed.set()
+                elif not task.cancelling():
+                    task.cancel()
+            self._changed.set()
 
     async def hint(self, team: int, title: str, body: str) -> None:
         if team not in self._racing:

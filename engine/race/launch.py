@@ -12,15 +12,15 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from teamrace.engine.children import python_module
+from teamrace.engine.config import RunConfig
 from teamrace.engine.frozen import Frozen
-from teamrace.engine.machine.hardware import inspect_machine
 from teamrace.engine.models.protocol import Model
 from teamrace.engine.models.server.model import open_server
 from teamrace.engine.race.run import run_race
 from teamrace.engine.record import events
 from teamrace.engine.record.recorder import Listener
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState
+from teamrace.engine.threads import in_thread
 
 
 class Launch(Frozen):
@@ -45,19 +45,14 @@ async def run_here(launch: Launch, listener: Listener | None = None) -> None:
 
 @contextlib.asynccontextmanager
 async def _open_model(
-    folder: RunFolder, state: RunState, emit: events.Emit, show: events.Show
+    folder: RunFolder, config: RunConfig, emit: events.Emit, show: events.Show
 ) -> AsyncIterator[Model]:
-    config = state.config
-    if state.paths.model is None:
+    if config.server:
         opening: AbstractAsyncContextManager[Model] = open_server(config, emit)
     else:
-        from teamrace.engine.models.files.sources import parse_source
-        from teamrace.engine.models.local.layout import lay_out, open_local, read_model
+        from teamrace.engine.race.local_model import open_located
 
-        file = read_model(state.paths.model)
-        machine = await asyncio.to_thread(inspect_machine, folder.path)
-        layout = lay_out(parse_source(str(config.model)).name, file, config, machine)
-        opening = open_local(file, layout, folder.path, emit, show)
+        opening = await in_thread(lambda: open_located(config, folder, emit, show))
     async with opening as model:
         yield model
 

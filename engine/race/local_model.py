@@ -1,12 +1,15 @@
 """Which file a run's local model is, and whether it fits."""
 
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from teamrace.engine.config import RunConfig
 from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.presets import default_preset
 from teamrace.engine.models.files.sources import Source, parse_source
-from teamrace.engine.models.local.layout import lay_out, read_model
+from teamrace.engine.models.local.layout import lay_out, open_local, read_model
+from teamrace.engine.models.protocol import Model
+from teamrace.engine.record import events
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.verifiers.errors import UserError
 
@@ -24,11 +27,25 @@ def settled(config: RunConfig, source: Source, path: Path, machine: Machine) -> 
 
 def find_again(config: RunConfig, folder: RunFolder) -> tuple[str, Path, RunConfig]:
     machine = inspect_machine(folder.path)
+    source, path = _locate(config, machine)
+    return source.name, path, settled(config, source, path, machine)
+
+
+def open_located(
+    config: RunConfig, folder: RunFolder, emit: events.Emit, show: events.Show
+) -> AbstractAsyncContextManager[Model]:
+    machine = inspect_machine(folder.path)
+    source, path = _locate(config, machine)
+    file = read_model(path)
+    return open_local(file, lay_out(source.name, file, config, machine), folder.path, emit, show)
+
+
+def _locate(config: RunConfig, machine: Machine) -> tuple[Source, Path]:
     try:
         source = model_source(config, machine)
     except UserError as error:
         raise UserError(error.cause, "If it has moved, name it with --model.") from None
     if not (path := source.locate()):
         fix = f"`teamrace models --get {source.name}` downloads it."
-        raise UserError(f"The run's model, {source.name}, is not on this machine.", fix)
-    return source.name, path, settled(config, source, path, machine)
+        raise UserError(f"The model {source.name} is not on this machine.", fix)
+    return source, path

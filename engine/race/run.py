@@ -13,10 +13,12 @@ from contextlib import AbstractAsyncContextManager
 from teamrace.engine.agents.gate import Orders
 from teamrace.engine.agents.judge import Judge
 from teamrace.engine.agents.team import Team
-from teamrace.engine.agents.track import Track
+from teamrace.engine.agents.track import Track, lay_tracks
 from teamrace.engine.bus.link import EngineLink, open_link
 from teamrace.engine.children import background, first_to_end
+from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import Model
+from teamrace.engine.race.culling import Culler
 from teamrace.engine.race.desk import answer_questions, keep_pulse
 from teamrace.engine.race.field import Field
 from teamrace.engine.race.grading import grade
@@ -29,14 +31,13 @@ from teamrace.engine.record import events
 from teamrace.engine.record.disk import Disk
 from teamrace.engine.record.recorder import Listener, Recorder
 from teamrace.engine.record.run_folder import Contact, RunFolder
-from teamrace.engine.record.state import RunState
 from teamrace.engine.threads import in_thread
 from teamrace.verifiers.errors import UserError
 from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.scratch import sweep_scratch
 from teamrace.verifiers.text import storable
 
-OpenModel = Callable[[RunState, events.Emit, events.Show], AbstractAsyncContextManager[Model]]
+OpenModel = Callable[[RunConfig, events.Emit, events.Show], AbstractAsyncContextManager[Model]]
 
 _logger = logging.getLogger(__name__)
 
@@ -69,19 +70,19 @@ async def run_race(
 
 
 class _Race:
-    _model: Model
-    _track: Track
-
     def __init__(self, folder: RunFolder, recorder: Recorder, link: EngineLink) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
         self._link = link
         self._quiet = Quiet()
+        self._models: dict[str, Model] = {}
+        self._tracks: dict[str, Track] = {}
         self._field = Field(self._state, self._new_team)
         self._referee = Referee(folder, recorder, self._field, self._load_task)
         self._steward = Steward(recorder, self._field, self._referee)
         recorder.listeners += [self._field.follow, self._steward.follow]
+        recorder.listeners += [Culler(recorder).follow] if self._state.config.cull else []
 
     async def run(self, open_model: OpenModel) -> events.RunEnded:
         emit, state = self._recorder.emit, self._state
@@ -90,19 +91,19 @@ class _Race:
                 await emit(
                     events.Notice(text="The sandbox is off: agents can do whatever you can.")
                 )
-            async with (
-                background(watch_disk(self._recorder)),
-                open_model(state, emit, self._link.show) as model,
-            ):
-                self._model = model
+            async with background(watch_disk(self._recorder)), contextlib.AsyncExitStack() as stack:
+                for key, config in state.config.by_model().items():
+                    opening = open_model(config, self._emit_aside if key else emit, self._link.show)
+                    self._models[key] = await stack.enter_async_context(opening)
                 await self._load_task()
                 await self._referee.mend_on_resume()
-                await emit(events.ModelReady(model=model.info))
+                infos = {key: model.info for key, model in self._models.items()}
+                await emit(events.ModelReady(model=infos.pop(""), others=infos))
                 async with background(self._referee.watch()):
                     ending = await first_to_end(self._race_teams(), self._watch_clock())
                 if ending.status == "finished":
                     self._recorder.clock.stop()
-                    await grade(self._folder, self._recorder, self._track.judge)
+                    await grade(self._folder, self._recorder, self._tracks[""].judge)
                 return ending
         except Exception as error:
             return events.RunEnded(status="failed", reason=_explain(error, self._folder))
@@ -142,30 +143,25 @@ class _Race:
         await until_time_is_up(self._recorder)
         return events.RunEnded(status="finished", reason="The time is up.")
 
+    async def _emit_aside(self, event: events.AnyEvent) -> None:
+        """An outage of one arm's server must not stop the clock for the others."""
+        if not isinstance(event, events.Paused | events.Continued):
+            await self._recorder.emit(event)
+
     async def _load_task(self) -> Judge:
-        state, model = self._state, self._model
+        state, start = self._state, self._state.task.head_start
         ready = await in_thread(lambda: ready_task(state))
-        if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
-            self._quiet.holds.add(model.hold)
-        # The verifier has a sandbox of its own, so that it never waits for agents' commands.
-        for_agents, for_verifier = (
-            ready.sandbox([self._folder.path], self._quiet) for _ in range(2)
+        answer = (self._folder.path / start.file).read_bytes() if start else b""
+        self._tracks = lay_tracks(
+            state.config, state.task, ready, self._models, self._folder.path, self._quiet, answer
         )
-        baseline, start = state.task.baseline, state.task.head_start
-        self._track = Track(
-            ready=ready,
-            model=model,
-            sandbox=for_agents,
-            judge=Judge(ready.task, ready.verifier(for_verifier, timed=baseline.timed), baseline),
-            prices=state.config.prices,
-            seed=state.config.seed,
-            head_start=(start, (self._folder.path / start.file).read_bytes()) if start else None,
-        )
-        return self._track.judge
+        return self._tracks[""].judge
 
     def _new_team(self, number: int, orders: Orders) -> Team:
         ledger = LogLedger(number, self._folder, self._recorder, self._link.show)
-        return Team(number, self._folder.team(number), self._track, ledger, orders)
+        return Team(
+            number, self._folder.team(number), self._tracks[orders.spec.own_model], ledger, orders
+        )
 
 
 def _explain(error: BaseException, folder: RunFolder) -> str:

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from teamrace.engine.config import RunConfig, TeamSpec
+from teamrace.engine.config import RunConfig
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief, ModelInfo, Reply
+from teamrace.engine.teams import TeamSpec
 from teamrace.tasks.manifest import BestKnown, Goal, Value
 from teamrace.tasks.noise import Baseline
 from teamrace.verifiers.picture import Picture
@@ -92,6 +93,8 @@ class ModelReady(_Event):
 
     type: Literal["model_ready"] = "model_ready"
     model: ModelInfo
+    others: dict[str, ModelInfo] = {}
+    """By the `own_model` of the teams that use them."""
 
 
 class Notice(_Event):
@@ -139,6 +142,14 @@ class BudgetChanged(_Event):
     config: RunConfig
     specs: dict[int, TeamSpec]
     text: str
+
+
+class Culled(_Event):
+    """At a checkpoint, these teams stop, and the others get what they had left."""
+
+    type: Literal["culled"] = "culled"
+    teams: list[int]
+    specs: dict[int, TeamSpec]
 
 
 class ScoresCleared(_Event):
@@ -265,6 +276,7 @@ AnyEvent = (
     | Stepped
     | BreakpointsSet
     | BudgetChanged
+    | Culled
     | ScoresCleared
     | TeamStarted
     | TeamStopped

@@ -61,11 +61,12 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             state.pauses, state.notices = {}, []
             _wake(state.teams, "paused", "lost")
         case events.ModelReady():
-            state.status, state.model = "running", event.model
+            state.status, state.model, state.other_models = "running", event.model, event.others
         case events.Notice():
             _append(state.notices, event.text, MAX_NOTICES)
         case events.RunEnded():
             state.status, state.reason, state.pauses = event.status, event.reason, {}
+            _charge_all_time(state)
         case events.Paused():
             state.pauses[event.cause] = event.text
         case events.Continued():
@@ -79,6 +80,8 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             state.breakpoints = event.breakpoints
         case events.BudgetChanged():
             _fold_budget(state, event)
+        case events.Culled():
+            _fold_cull(state, event)
         case events.ScoresCleared():
             _clear_scores(state)
 
@@ -120,6 +123,7 @@ def _fold_agent_event(
         case events.Turn():
             for spent in (agent.spent, team.spent, state.spent):
                 spent.add(event)
+            _charge_time(state, team, agent)
             agent.calls_left = len(event.reply.calls)
             agent.doing = "tool" if agent.calls_left else "turn"
         case events.ToolResult():
@@ -184,6 +188,29 @@ def _fold_budget(state: RunState, event: events.BudgetChanged) -> None:
     for number, spec in event.specs.items():
         state.teams[number - 1].spec = spec
     _wake((state.teams[number - 1] for number in event.specs), "done")
+
+
+def _fold_cull(state: RunState, event: events.Culled) -> None:
+    state.checkpoints += 1
+    for team in (state.teams[number - 1] for number in event.teams):
+        team.stopped = team.culled = True
+        team.last_seq = event.seq
+    for number, spec in event.specs.items():
+        state.teams[number - 1].spec = spec
+    _wake((state.teams[number - 1] for number in event.specs), "done")
+
+
+def _charge_time(state: RunState, team: TeamState, agent: AgentState) -> None:
+    if rate := team.spec.dollars_a_second:
+        for spent in (agent.spent, team.spent, state.spent):
+            spent.dollars += rate * (state.raced - agent.paid_until)
+        agent.paid_until = state.raced
+
+
+def _charge_all_time(state: RunState) -> None:
+    for team in state.teams:
+        for agent in team.agents:
+            _charge_time(state, team, agent)
 
 
 def _clear_scores(state: RunState) -> None:

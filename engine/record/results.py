@@ -1,11 +1,9 @@
 """A run's results, in the forms that programs read."""
 
-import csv
-import io
 from typing import Any
 
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState, TeamState
+from teamrace.engine.record.state import RunState
 from teamrace.verifiers.errors import UserError
 
 
@@ -37,26 +35,3 @@ def best_answer(folder: RunFolder, state: RunState) -> bytes:
     if state.best is None:
         raise UserError("The run has no valid answer.", "`teamrace export --events` shows why.")
     return folder.answer(state.best.file, state.best.sha256)
-
-
-def scores_csv(state: RunState) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["team_size", "score", "goal", "status"])
-    # A floor that was set too high must not put no answer above a valid one.
-    scores = [state.task.floor, *(team.best.score for team in state.teams if team.best)]
-    floor = min(scores) if state.task.goal == "max" else max(scores)
-    for team in state.teams:
-        score = team.best.score if team.best else floor
-        writer.writerow([team.spec.size, score, state.task.goal, _status(state, team)])
-    return text.getvalue()
-
-
-def _status(state: RunState, team: TeamState) -> str:
-    if team.lost:
-        return "lost"
-    if team.helped:
-        return "helped"
-    if team.done or state.status == "finished":
-        return "ok" if team.best else "lost" if team.failures else "no_answer"
-    return "lost" if state.status == "failed" else "unfinished"

@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from teamrace.engine.config import RunConfig, TeamSpec
+from teamrace.engine.config import RunConfig
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
+from teamrace.engine.teams import TeamSpec
 from teamrace.tasks.manifest import beats
 
 Status = Literal["loading", "running"] | events.Ending
@@ -67,6 +68,8 @@ class AgentState(BaseModel):
     calls_left: int = 0
     spent: Spent = Spent()
     best: Best | None = None
+    paid_until: float = 0
+    """Seconds into the race, if it is charged by the hour."""
     last_valid: int = 0
     """The verdict on its latest valid submission."""
     contexts: int = 0
@@ -109,6 +112,7 @@ class TeamState(Standing):
     """Its best practice score, on a task that is graded at the deadline."""
     posts: int = 0
     stopped: bool = False
+    culled: bool = False
     helped: bool = False
     activity: list[Activity] = []
     last_seq: int = 0
@@ -138,6 +142,9 @@ class RunState(Standing):
     status: Status = "loading"
     reason: str = ""
     model: ModelInfo | None = None
+    other_models: dict[str, ModelInfo] = {}
+    checkpoints: int = 0
+    """Of culling, passed so far."""
     notices: list[str] = []
     pauses: dict[events.PauseCause, str] = {}
     unseen: events.VerdictGiven | None = None
@@ -169,6 +176,9 @@ class RunState(Standing):
     @property
     def phase(self) -> Status | Literal["paused"]:
         return "paused" if self.status == "running" and self.pauses else self.status
+
+    def model_of(self, team: TeamState) -> ModelInfo | None:
+        return self.other_models.get(team.spec.own_model, self.model)
 
     def elapsed(self, now: float | None = None) -> float:
         """Seconds of racing, up to the last event or, in a live run, up to `now`."""

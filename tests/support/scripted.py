@@ -117,7 +117,7 @@ class Race:
             await run_race(self.folder, self._open_model, self.stop, self.listener, launch.broker)
         return self
 
-    def _open_model(self, state, emit, show):
+    def _open_model(self, config, emit, show):
         return contextlib.nullcontext(self.model)
 
     async def tell(self, command, **details):

@@ -10,6 +10,7 @@ from support.mock_server import mock_server, tool_call
 from support.processes import teamrace
 from support.scripted import Race, call, steps
 from support.tasks import git, write_files, write_repository
+from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.config import RunConfig
 from teamrace.engine.race.launch import try_task
 from teamrace.engine.record import results
@@ -86,7 +87,7 @@ async def test_a_patch_that_breaks_or_cheats_does_not_count(repo, command, reaso
     race = await attempt(repo, command)
     assert reason in race.results()[1]
     assert (race.state.status, race.state.best) == ("finished", None)
-    assert "1,10.0,min,no_answer" in results.scores_csv(race.state)
+    assert "1,10.0,min,no_answer" in scores_csv(race.state)
 
 
 async def test_protected_files_are_restored_between_the_check_and_the_score(repo):

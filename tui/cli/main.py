@@ -13,6 +13,7 @@ _MODULES = {
     "run": ("run", "resume"),
     "watching": ("attach", "replay", "demo", "share"),
     "debugging": ("debug", "rescore", "shell"),
+    "comparing": ("compare", "report"),
     "runs": ("runs", "stop", "export"),
     "tasks": ("verify", "tasks"),
     "machine": ("models", "doctor", "setup"),

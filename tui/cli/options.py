@@ -55,6 +55,7 @@ for_a_new_run = together(
     budget,
     placement,
     writing,
+    click.option("--gpu-hour", metavar="D", help="Price the model by the hour, not by the token."),
     no_sandbox_option,
     click.option(
         "--config", "file", type=Path, metavar="FILE", help="Settings in TOML. Flags win."

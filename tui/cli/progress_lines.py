@@ -41,6 +41,8 @@ class ProgressLines:
                     )
             case events.Notice():
                 output.warn(event.text)
+            case events.Culled() if event.teams:
+                output.tell(f"Culled: team {', '.join(map(str, event.teams))}.")
             case events.Paused():
                 output.warn(event.text, loud=event.cause != "person")
             case events.Continued() if state.status == "running" and not state.pauses:

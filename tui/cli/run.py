@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from teamrace.engine.bus.commands import Command
-from teamrace.engine.config import RunConfig, Sampling, build_config
+from teamrace.engine.config import RunConfig, build_config
 from teamrace.engine.race.control import command_run
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.settings import Sampling
 from teamrace.tui.cli import options, output
 from teamrace.tui.cli.progress_lines import ProgressLines
 from teamrace.tui.cli.showing import conclude, open_app, watch
@@ -24,7 +25,11 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("task", required=False)
 @click.option("--teams", metavar="K", help="How many teams.  [default: 2]")
-@click.option("--team-size", metavar="M", help="Agents in each team.  [default: 3]")
+@click.option("--team-size", metavar="M", help="Agents in each team, or auto.  [default: 3]")
+@click.option("--agents", metavar="B", help="In place of --teams: the agents to split into teams.")
+@click.option(
+    "--cull", is_flag=True, default=None, help="Stop trailing teams, for the leaders' sake."
+)
 @click.option("--from", "earlier", metavar="RUN", help="Start from this run's best and settings.")
 @options.for_a_new_run
 def run(earlier: str | None, **flags: Any) -> None:
@@ -77,6 +82,9 @@ def start(
     path = None
     if not config.server:
         config, path = _local_model(config, folder, may_ask=output.has_terminal() and not yes)
+    config, chosen = begin.sized(config, tried)
+    if chosen:
+        output.tell(chosen)
     _race(begin.begin_run(config, tried, folder, path), headless=headless, as_json=as_json)
 
 
@@ -103,6 +111,8 @@ def _config(
     sampling = {name: settings.pop(name) for name in Sampling.model_fields if name in settings}
     if sampling:
         settings["sampling"] = sampling
+    if "gpu_hour" in settings:
+        settings["prices"] = {"gpu_hour": settings.pop("gpu_hour")}
     if no_sandbox:
         settings["sandbox"] = False
     return build_config(settings, flag_name, file, earlier.state().config if earlier else None)

@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.record import results
 from teamrace.engine.record.listing import list_runs
 from teamrace.engine.record.run_folder import RunFolder
@@ -47,7 +48,7 @@ def export(run: str, events: bool, best: bool, scores: bool) -> None:
             breaks = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029)}
             stdout.writelines(f"{line.translate(breaks)}\n".encode() for line in log.lines())
     elif scores:
-        stdout.write(results.scores_csv(folder.state()).encode())
+        stdout.write(scores_csv(folder.state()).encode())
     elif stdout.isatty():
         output.say(results.best_answer(folder, folder.state()).decode(errors="replace"))
     else:

@@ -1,17 +1,20 @@
 """Show a run: in the app, or as progress lines and a result."""
 
 import asyncio
+import contextlib
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
 from teamrace.engine.record import results
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.cli import output
 from teamrace.tui.cli.progress_lines import ProgressLines
 from teamrace.verifiers.errors import UserError
 
 if TYPE_CHECKING:
+    from teamrace.engine.analysis.report import Report
     from teamrace.engine.watch.feed import Feed
 
 
@@ -56,8 +59,16 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
         state = folder.state()
     if state.status == "failed":
         output.tell(f"Error: The run failed. {state.reason}", "red")
+    report = _report_of(folder, state) if state.config.is_comparison else None
+    if report and not as_json:
+        from teamrace.tui.report.terminal import print_report
+
+        print_report(report)
+        output.say("")
     if as_json:
-        output.print_json(results.summary(folder, state))
+        output.print_json(
+            results.summary(folder, state) | ({"report": report.as_json()} if report else {})
+        )
     elif state.status != "failed" or state.spent.turns:
         ending = "" if state.status == "failed" else f"The run {state.status}. {state.reason}\n"
         output.say(f"{ending}{wording.best(state)}\nSpent:  {wording.spending(state.spent)}")
@@ -69,3 +80,12 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
     if state.status != "finished" and not as_json:
         output.say(f"Go on:  {wording.command('resume', folder)}")
     sys.exit(1 if state.status == "failed" else 0)
+
+
+def _report_of(folder: RunFolder, state: RunState) -> "Report | None":
+    from teamrace.engine.analysis.report import make_report
+    from teamrace.engine.analysis.sources import from_runs
+
+    with contextlib.suppress(UserError):  # No team has finished.
+        return make_report(from_runs([(folder, state)]), None)
+    return None

@@ -18,6 +18,7 @@ class Series:
     label: str
     style: str
     points: Sequence[Point]
+    dots: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,10 @@ class Chart:
         for each in reversed(self.series):
             spots = [place(*point) for point in each.points]
             for start, end in itertools.pairwise(spots[:1] + spots):
-                canvas.line(start, end, each.style)
+                if each.dots:
+                    canvas.write(round(end[0]) // 2, round(end[1]) // 4, "•", each.style)
+                else:
+                    canvas.line(start, end, each.style)
         self._label_ends(canvas, place, rows)
         marks = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
         marks = (marks | {rows - 1: low, 0: high}) if low < high else {rows // 2: low}

@@ -1,5 +1,6 @@
 """From the setup form to a running engine: the checks, any download, and the start."""
 
+import functools
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,7 +17,7 @@ from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.files.download import fetch, look_up
 from teamrace.engine.models.files.presets import next_smaller
 from teamrace.engine.models.files.sources import Source, parse_source
-from teamrace.engine.race.begin import begin_run, check_surroundings, try_task
+from teamrace.engine.race.begin import begin_run, check_surroundings, sized, try_task
 from teamrace.engine.race.launch import Launch, start_detached
 from teamrace.engine.race.local_model import model_source, settled
 from teamrace.engine.record.run_folder import RunFolder
@@ -77,12 +78,13 @@ class StartingScreen(ModalScreen[RunFolder | None]):
             text = "\n\n".join("⚠ " * is_caution + line for is_caution, line in lines)
             if await self._ask("Before the race", text, [START, BACK]) != START:
                 raise _CancelledError
-        if config.server:
-            return begin_run(config, tried, folder, None)
-        machine = self._machine
-        assert machine
-        source, path = await self._obtain(model_source(config, machine))
-        config = await in_thread(lambda: settled(self._config, source, path, machine))
+        path, machine = None, self._machine
+        if machine and not config.server:
+            source, path = await self._obtain(model_source(config, machine))
+            config = await in_thread(functools.partial(settled, config, source, path, machine))
+        config, chosen = await in_thread(functools.partial(sized, config, tried))
+        if chosen and await self._ask("Before the race", chosen, [START, BACK]) != START:
+            raise _CancelledError
         return begin_run(config, tried, folder, path)
 
     async def _obtain(self, source: Source) -> tuple[Source, Path]:

@@ -6,8 +6,9 @@ from rich.text import Text
 from textual.content import Content
 from textual.widget import Widget
 
-from teamrace.engine.record.state import Axis, RunState, TeamState
+from teamrace.engine.record.state import Axis, RunState, Step, TeamState
 from teamrace.engine.units import format_duration
+from teamrace.tasks.manifest import beats
 from teamrace.tui import wording
 from teamrace.tui.drawing.chart import Chart, Point, Series, round_ticks
 from teamrace.tui.palette import palette_of
@@ -56,7 +57,7 @@ class BestPlot(Widget):
             Series(
                 f"{team.number}{' ★' * (not rank)}",
                 palette.team(team.number),
-                self._stairs(team, end),
+                _stairs(team.history, self.axis, end),
             )
             for rank, (team, end) in enumerate(zip(teams, ends, strict=True))
         ]
@@ -76,6 +77,22 @@ class BestPlot(Widget):
         self.border_subtitle = _CAPTIONS[self.axis]
         self.refresh()
 
+    def show_arms(self, state: RunState, elapsed: float, arms: dict[str, list[TeamState]]) -> None:
+        """The best of each arm's teams, by time."""
+        palette, series = palette_of(self.app), []
+        for number, teams in enumerate(arms.values(), start=1):
+            steps: list[Step] = []
+            for step in sorted((s for team in teams for s in team.history), key=lambda s: s.seq):
+                if beats(state.task.goal, step.score, steps[-1].score if steps else None):
+                    steps.append(step)
+            series.append(
+                Series(chr(64 + number), palette.team(number), _stairs(steps, "time", elapsed))
+            )
+        ticks, faint = round_ticks(elapsed, _TIME_STEPS), palette.colours.secondary
+        self._chart = Chart(series, ticks, format_duration, faint, wording.landmark_of(state))
+        self.border_title = "Each arm's best, by time"
+        self.refresh()
+
     def render(self) -> Text:
         return Text("\n").join(self._chart.render(*self.size) if self._chart else [])
 
@@ -83,11 +100,9 @@ class BestPlot(Widget):
         spent = {"time": elapsed, "tokens": team.spent.output_tokens, "dollars": team.spent.dollars}
         return spent[self.axis]
 
-    def _stairs(self, team: TeamState, end: float) -> list[Point]:
-        starts = [getattr(step, self.axis) for step in team.history]
-        ends = [*starts[1:], max(end, starts[-1])]
-        return [
-            (x, step.score)
-            for step, *stair in zip(team.history, starts, ends, strict=True)
-            for x in stair
-        ]
+
+def _stairs(history: list[Step], axis: Axis, end: float) -> list[Point]:
+    edges = [*(getattr(step, axis) for step in history), end]
+    return [
+        (x, step.score) for n, step in enumerate(history) for x in (edges[n], max(edges[n : n + 2]))
+    ]

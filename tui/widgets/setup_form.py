@@ -40,6 +40,9 @@ _LABELS = {
     "server": "Server",
     "teams": "Teams",
     "team_size": "Team size",
+    "team_sizes": "or compare",
+    "agents": "Agents an arm",
+    "repeats": "Repeats",
     "time": "Time",
     "agent_turns": "Agent turns",
     "agent_tokens": "Agent tokens",
@@ -76,8 +79,13 @@ class SetupForm(VerticalScroll, can_focus=False):
         yield _field(_choice("model", list(PRESETS), TINY.name)).add_class("gap")
         yield _entry("other_model", "FILE.gguf or hf:NAME")
         yield _entry("server", "http://HOST:PORT/v1")
-        yield _entry("teams", value="2").add_class("gap")
-        yield _entry("team_size", value="3")
+        with Vertical(id="shape", classes="gap"):
+            yield _entry("teams", value="2")
+            yield _entry("team_size", "a number, or auto", "3")
+        yield _entry("team_sizes", "sizes, as 1,4,12")
+        with Vertical(id="comparison"):
+            yield _entry("agents", value="12")
+            yield _entry("repeats", "1")
         yield _entry("time", "1h, if all are empty").add_class("gap")
         for name in ("agent_turns", "agent_tokens", "dollars"):
             yield _entry(name, "no limit")
@@ -87,13 +95,18 @@ class SetupForm(VerticalScroll, can_focus=False):
     def on_mount(self) -> None:
         self.show_what_applies()
 
-    @on(Input.Changed, "#own_task, #other_model, #server")
+    @on(Input.Changed, "#own_task, #other_model, #server, #team_sizes")
     def show_what_applies(self) -> None:
         name = self.query_one("#own_task", Input).value.strip()
         others = (self.query_one(f"#{key}", Input).value for key in ("other_model", "server"))
         self.query_one("#task").disabled = bool(name)
         self.query_one("#model").disabled = is_other = any(value.strip() for value in others)
         self.query_one("#model").visible = not is_other
+        compares = bool(self.query_one("#team_sizes", Input).value.strip())
+        self.query_one("#shape").display, self.query_one("#comparison").display = (
+            not compares,
+            compares,
+        )
         is_folder = os.path.isdir(os.path.expanduser(name))
         is_repository = is_folder and not _is_task_folder(name)
         self.query_one("#own").display = is_folder
@@ -124,6 +137,7 @@ class SetupForm(VerticalScroll, can_focus=False):
             elif name:
                 left[other] = name
         left["params"] = [f"{name}={value}" for name, value in left.get("params", {}).items()]
+        left["team_sizes"] = ",".join(map(str, left.get("team_sizes", ())))
         for entry in self.query(Input):
             value = left.pop(str(entry.id), "")
             entry.value = shlex.join(value) if isinstance(value, list) else str(value)
@@ -134,7 +148,7 @@ class SetupForm(VerticalScroll, can_focus=False):
         # What a hidden field holds would otherwise be lost, such as a package for a built-in task.
         self._also |= {
             key: settings[key]
-            for key in settings.keys() & {*_LISTS, "setup", "gpu"}
+            for key in settings.keys() & {*_LISTS, "setup", "gpu", "agents"}
             if not _shown(self.query_one(f"#{key}"))
         }
         also = ", ".join(f"{key} = {shorten(str(value), 40)}" for key, value in self._also.items())

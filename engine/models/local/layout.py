@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from teamrace.engine.config import Effort, RunConfig
+from teamrace.engine.config import RunConfig
 from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.files.header import read_header, shards
 from teamrace.engine.models.files.shape import Shape, shape_of
@@ -19,6 +19,7 @@ from teamrace.engine.models.local.template import ChatTemplate
 from teamrace.engine.models.protocol import TOO_SMALL, Model, ModelInfo, is_constrained
 from teamrace.engine.models.speed import Speed
 from teamrace.engine.record import events
+from teamrace.engine.settings import Effort
 from teamrace.engine.units import format_bytes
 from teamrace.verifiers.errors import UserError
 

@@ -14,9 +14,9 @@ import jinja2
 import jinja2.sandbox
 
 from teamrace.engine import prompts
-from teamrace.engine.config import Effort
 from teamrace.engine.models.protocol import Brief, ChatFormat, Input, Tool
 from teamrace.engine.models.tool_calls import CALL_START, THINK_START
+from teamrace.engine.settings import Effort
 from teamrace.verifiers.errors import UserError
 
 _MARKER = re.compile("\ue000(\\d+)\ue001")

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from teamrace.engine.config import Effort, Sampling
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.protocol import Brief, ChatFormat, Exchange, Reply, Request, Speaker
 from teamrace.engine.models.speed import Speed
 from teamrace.engine.record.events import ModelStatus
+from teamrace.engine.settings import Effort, Sampling
 
 
 class Load(Frozen):

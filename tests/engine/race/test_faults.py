@@ -14,10 +14,10 @@ from support.processes import need, teamrace
 from support.scripted import Race, call, steps, until
 from support.tasks import ECHO_SCORER, write_task
 from teamrace.engine.agents import judge, team
+from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.bus.address import topic
 from teamrace.engine.bus.client import connect
 from teamrace.engine.race import referee
-from teamrace.engine.record import results
 from teamrace.verifiers.answer_verifier import AnswerVerifier
 from teamrace.verifiers.errors import UserError
 
@@ -92,7 +92,7 @@ async def test_a_crashing_agent_backs_off_and_is_lost_and_the_others_go_on(tmp_p
     crashes = race.events("agent_crashed")
     assert [crash.lost for crash in crashes] == [False] * 4 + [True]
     assert crashes[-1].time - crashes[0].time >= 0.01 * (1 + 2 + 4 + 8)
-    assert results.scores_csv(race.state).split()[1:] == ["1,0.0,max,lost", "1,100.0,max,ok"]
+    assert scores_csv(race.state).split()[1:] == ["1,0.0,max,lost", "1,100.0,max,ok"]
     mended = True
     await race.resumed()
     assert race.state.spent.turns == 4 and not race.state.teams[0].lost
@@ -199,7 +199,7 @@ async def test_a_person_can_pause_step_hint_add_budget_and_stop_a_team(tmp_path)
     assert [each.spent.turns for each in race.state.teams] == [6, 2, 4]
     assert "(a person's hint) Try [b]skew" in race.model.heard(1)[-1]
     assert "skew" not in str(race.model.heard(3))
-    assert [row.split(",")[-1] for row in results.scores_csv(race.state).split()[1:]] == [
+    assert [row.split(",")[-1] for row in scores_csv(race.state).split()[1:]] == [
         *("helped", "helped", "no_answer")
     ]
 

@@ -6,6 +6,7 @@ import pytest
 
 from support.scripted import Race, call, steps, until
 from support.tasks import write_task
+from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.record import results
 from teamrace.verifiers.errors import UserError
 
@@ -78,7 +79,7 @@ async def test_the_dollar_budget_is_never_passed(tmp_path):
 async def test_the_time_budget_ends_a_run_in_the_middle_of_a_command(tmp_path):
     race = await Race(tmp_path, steps(call("shell", command="sleep 100")), time=1, agent_turns=9)
     assert (race.state.status, race.state.reason) == ("finished", "The time is up.")
-    assert results.scores_csv(race.state) == "team_size,score,goal,status\n1,0.0,max,no_answer\n"
+    assert scores_csv(race.state) == "team_size,score,goal,status\n1,0.0,max,no_answer\n"
 
 
 async def test_the_lowest_score_wins_a_minimised_task(tmp_path):
@@ -107,7 +108,7 @@ async def test_a_stopped_run_keeps_its_best(tmp_path):
     async with Race(tmp_path, script, task=write_task(tmp_path)) as race:
         await until(lambda: race.state.spent.turns == 2)
     assert (race.state.status, race.state.best.score) == ("stopped", 5)
-    assert "5.0,max,unfinished" in results.scores_csv(race.state)
+    assert "5.0,max,unfinished" in scores_csv(race.state)
 
 
 async def test_a_lost_model_fails_the_run_and_keeps_its_best(tmp_path):

@@ -192,7 +192,7 @@ class AgentScreen(RunScreen):
             )
 
     async def _inspect(self, tab: str, turns: list[Turn]) -> list[RenderableType]:
-        event, model = turns[-1].event, self.state.model
+        event, model = turns[-1].event, self.state.model_of(self.team)
         if tab == "prompt":
             started = await self.feed.event(self.team.started_seq)
             if not (model and isinstance(started, events.TeamStarted) and turns[0].inputs):

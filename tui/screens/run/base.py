@@ -28,6 +28,8 @@ class RunScreen(Transport):
     BINDINGS: ClassVar[list[BindingType]] = [
         *Steering.BINDINGS,
         *Transport.BINDINGS,
+        Binding("c", "arms", "Arms", tooltip="The comparison's arms, side by side"),
+        Binding("p", "report", "Report", tooltip="Which team size did best, and how surely"),
         Binding("b", "open('best')", "Best", tooltip="The best answer: picture, source and diff"),
         Binding("f", "open('forum')", "Forum", tooltip="Read this team's forum"),
         Binding("l", "open('lineage')", "Lineage", tooltip="How the best came about"),
@@ -58,6 +60,13 @@ class RunScreen(Transport):
         has_state, is_local = self.feed.state is not None, isinstance(self.feed, FolderFeed)
         available = {
             "open": has_state and (self.feed.is_live or self.feed.folder is not None),
+            "arms": has_state
+            and self.state.config.is_comparison
+            and type(self).__name__ != "ArmsScreen",
+            "report": has_state
+            and is_local
+            and self.state.config.is_comparison
+            and self.state.ended,
             "rescore": has_state and is_local,
             "share": is_local and self.feed.may_command,
             "result": has_state and is_local and not self.feed.is_live,
@@ -74,6 +83,12 @@ class RunScreen(Transport):
             self.app.switch_screen(screen)
         else:
             self.app.push_screen(screen)
+
+    def action_arms(self) -> None:
+        self.action_open("arms")
+
+    def action_report(self) -> None:
+        self.action_open("report")
 
     def action_rescore(self) -> None:
         self.action_open("rescore")

@@ -75,9 +75,7 @@ class Frame(Screen[None]):
 
     def banner_lines(self) -> list[str]:
         if self.feed.folder is None and not self.feed.is_live:
-            return [
-                f"{self.state.reason or 'The engine has gone silent.'} Only its folder has the rest."
-            ]
+            return [f"{self.state.reason or 'The engine is silent.'} Its folder has the rest."]
         return [text for text in self.state.pauses.values() if text != events.BY_A_PERSON.text]
 
     def compose(self) -> ComposeResult:

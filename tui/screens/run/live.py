@@ -75,6 +75,8 @@ class LiveScreen(RunScreen):
             self._has_begun = True
             if self.state.config.debug:
                 self.action_open("agent")
+            elif self.state.config.is_comparison:
+                self.action_arms()
 
     def version(self) -> object:
         return self.state.seq, int(self.feed.elapsed()), self._plot.axis, self._plot.size

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from jsonschema import validate
 
 from teamrace.engine.agents.tool_specs import constrained_tools
-from teamrace.engine.config import Sampling
 from teamrace.engine.models.local.grammar import one_call_grammar
 from teamrace.engine.models.local.native import Context
 from teamrace.engine.models.local.plan import Plan
@@ -16,6 +15,7 @@ from teamrace.engine.models.local.sampler import Sampler, best_candidates
 from teamrace.engine.models.local.template import Piece
 from teamrace.engine.models.local.writer import ReplyWriter
 from teamrace.engine.models.tool_calls import split_reply
+from teamrace.engine.settings import Sampling
 from teamrace.tasks.catalogue import load_task
 
 

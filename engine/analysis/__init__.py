@@ -1,0 +1,1 @@
+"""From teams' scores to the team size that is best for a budget."""

@@ -1,0 +1,73 @@
+"""The kinds of value that a run's settings take."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from teamrace.engine.bus.address import BrokerAddress
+from teamrace.engine.units import parse_duration, parse_size
+from teamrace.tasks.toml_file import ONE_OR_MORE
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("It must be a number")
+    return value
+
+
+def _seconds(value: Any) -> Any:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _server_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("Write it as http://HOST:PORT/v1")
+    if parts.username or parts.password or parts.query:
+        raise ValueError("A run stores this URL, so put the key in TEAMRACE_API_KEY instead")
+    return parts._replace(path=parts.path.rstrip("/") or "/v1").geturl()
+
+
+def _broker_url(url: str) -> str:
+    BrokerAddress.parse(url)
+    return url
+
+
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Duration = Annotated[Amount, Field(gt=0), BeforeValidator(_seconds)]
+Share = Annotated[Amount, Field(le=1)]
+Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
+Servers = Annotated[list[Annotated[str, AfterValidator(_server_url)]], ONE_OR_MORE]
+BrokerUrl = Annotated[str, AfterValidator(_broker_url)]
+Counts = Annotated[list[Count], BeforeValidator(_listed)]
+Effort = Literal["none", "low", "medium", "high", "xhigh"]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Sampling(Table):
+    """What is left unset takes the local defaults, or the server's."""
+
+    temperature: Amount | None = None
+    top_p: Share | None = None
+    top_k: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
+    min_p: Share | None = None
+    presence_penalty: Amount | None = None
+
+
+class Prices(Table):
+    """Dollars per million tokens."""
+
+    input: Amount = 0.25
+    cached: Amount = 0.025
+    output: Amount = 2.5
+    gpu_hour: Annotated[Amount, Field(gt=0)] | None = None
+    """If set, the price of an hour of all the model's GPUs, in place of the prices of tokens."""

@@ -1,0 +1,1 @@
+"""A report for people: in the terminal, and as one HTML file."""
