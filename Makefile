@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: run test check setup overheads endurance app-speed simulations
+.PHONY: run test check setup overheads endurance app-speed simulations scale
 
 run: setup
 	@$(BIN)/teamrace
@@ -19,7 +19,7 @@ check: setup
 		$(BIN)/mypy --no-error-summary $$task || exit 1; done
 	$(BIN)/lint-imports
 
-overheads endurance app-speed simulations: setup
+overheads endurance app-speed simulations scale: setup
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/$(subst -,_,$@).py $(TRIAL)
 
 # Runs every time, since a GPU or its toolkit may have been added. It is quick when nothing changed.

@@ -31,6 +31,20 @@ async def background(*jobs: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
 
 
+async def first_error(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run them all, and raise the first error as itself, not in a group."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for job in jobs:
+                group.create_task(job)
+    except ExceptionGroup as errors:
+        raise innermost(errors) from None
+
+
+def innermost(error: BaseException) -> BaseException:
+    return innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 async def first_to_end(*jobs: Coroutine[Any, Any, Result]) -> Result:
     """The others are cancelled, and have ended when it returns."""
     async with asyncio.TaskGroup() as group:

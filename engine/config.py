@@ -25,7 +25,15 @@ from teamrace.engine.settings import (
     Servers,
     Size,
 )
-from teamrace.engine.teams import Arm, TeamGroup, TeamSpec, guided_size, interleaved, variant_of
+from teamrace.engine.teams import (
+    Arm,
+    TeamGroup,
+    TeamSpec,
+    guided_size,
+    interleaved,
+    split,
+    variant_of,
+)
 from teamrace.engine.units import format_duration, parse_duration
 from teamrace.tasks.built_in import built_in_names
 from teamrace.tasks.choice import TaskChoice
@@ -76,6 +84,9 @@ class RunConfig(TaskChoice):
 
     seed: int = Field(default_factory=lambda: secrets.randbelow(1 << 31))
     broker: BrokerUrl | None = None
+    ray: str | None = None
+    node_teams: Count | None = None
+    """The most teams on one node, or on one of its GPUs. The others wait."""
     sandbox: bool = True
     debug: bool = False
     """It starts paused."""
@@ -122,6 +133,10 @@ class RunConfig(TaskChoice):
         return self
 
     @property
+    def model_is_here(self) -> bool:
+        return not self.server and self.ray in (None, "local")
+
+    @property
     def is_comparison(self) -> bool:
         return bool(self.team_sizes or self.arm)
 
@@ -132,8 +147,9 @@ class RunConfig(TaskChoice):
         if self.is_comparison:
             plain = [Arm(size=size) for size in sorted({*self.team_sizes})]
             return interleaved(plain + self.arm, self.agent_count or 1, self.repeats)
-        size = self.team_size or (guided_size(self.agent_count) if self.agent_count else 3)
-        return [TeamGroup(size=size, count=self.teams or (self.agent_count or 2 * size) // size)]
+        if self.agent_count:
+            return split(self.agent_count, self.team_size or guided_size(self.agent_count))
+        return [TeamGroup(size=self.team_size or 3, count=self.teams or 2)]
 
     @property
     def agents(self) -> int:
@@ -175,7 +191,11 @@ class RunConfig(TaskChoice):
             key: self.model_copy(
                 update={"team": teams}
                 | (
-                    {"model": teams[0].model, "server": teams[0].server, "context": None}
+                    {
+                        "model": teams[0].model,
+                        "server": teams[0].server or self.server,
+                        "context": None,
+                    }
                     if key
                     else {}
                 )

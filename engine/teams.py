@@ -65,6 +65,14 @@ def guided_size(agents: int) -> int:
     )
 
 
+def split(agents: int, size: int) -> list[TeamGroup]:
+    """All the agents, in teams of about that size."""
+    teams = max(1, round(agents / size))
+    small, larger = divmod(agents, teams)
+    counts = {small + 1: larger, small: teams - larger}
+    return [TeamGroup(size=each, count=count) for each, count in counts.items() if count]
+
+
 def interleaved(arms: Sequence[Arm], agents: int, repeats: int) -> list[TeamGroup]:
     """Each arm is spread evenly over the team numbers, so that none starts or is served first."""
     placed = []
@@ -88,5 +96,7 @@ def variant_of(group: TeamGroup) -> str:
         "against herding": group.against_herding,
         group.model or "another server": bool(group.own_model),
         f'"{group.instructions}"': group.instructions is not None,
+        f"{group.agent_turns} turns": bool(group.agent_turns),
+        f"{group.agent_tokens} tokens": bool(group.agent_tokens),
     }
     return ", ".join(words for words, applies in found.items() if applies)

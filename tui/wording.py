@@ -52,6 +52,10 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
+def dollar_tick(amount: float) -> str:
+    return f"${amount:.6f}".rstrip("0").rstrip(".")
+
+
 def shape(config: RunConfig) -> str:
     sizes: Counter[int] = Counter()
     for group in config.groups:
@@ -199,7 +203,7 @@ def run_row(entry: Entry) -> tuple[str, ...]:
 
 
 def who(activity: Activity) -> str:
-    return f"a{activity.agent}" if activity.agent else "you"
+    return f"a{activity.agent}" if activity.agent else "you" if activity.kind == "post" else ""
 
 
 def how_to_watch(contact: Contact) -> str:

@@ -84,6 +84,8 @@ class Answer:
             array = np.asarray(value, dtype=float)
         except (TypeError, ValueError, OverflowError):
             raise AnswerFault("The result is not an array of numbers.") from None
+        if array.size == 0 and len(shape) == 2 and shape[0] is None:  # An empty list of rows.
+            array = array.reshape(0, shape[1] or 0)
         sizes = zip(shape, array.shape, strict=False)
         if array.ndim != len(shape) or any(size not in (None, found) for size, found in sizes):
             raise AnswerFault(f"The result has the shape {array.shape}, and needs {shape}.")

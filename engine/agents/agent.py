@@ -178,7 +178,8 @@ class Agent:
     async def _end(self, budget: events.BudgetKind) -> None:
         if not self.budget.spent.turns:
             raise UserError(
-                "An agent's share of the dollars cannot pay for one turn.", "Raise them."
+                f"An agent's share, ${self.budget.spec.dollars:.2g}, cannot pay for one turn.",
+                "Resume with more --dollars.",
             )
         await self._record(events.AgentEnded(team=self._team, agent=self._number, budget=budget))
 

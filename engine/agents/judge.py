@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from teamrace.engine.record.events import Stage, Submission, VerdictGiven
 from teamrace.tasks.manifest import beats
 from teamrace.tasks.noise import Baseline
+from teamrace.tasks.ready import ReadyTask
 from teamrace.tasks.task import Task
 from teamrace.verifiers.errors import is_disk_full
+from teamrace.verifiers.sandbox.runner import Sandbox
 from teamrace.verifiers.verdict import Verdict, ruling
 from teamrace.verifiers.verifier import Cases, Verifier
 
@@ -23,6 +25,10 @@ class Judge:
     task: Task
     verifier: Verifier
     baseline: Baseline
+
+    @classmethod
+    def of(cls, ready: ReadyTask, sandbox: Sandbox, baseline: Baseline) -> "Judge":
+        return cls(ready.task, ready.verifier(sandbox, timed=baseline.timed), baseline)
 
     @property
     def untouched(self) -> float | None:

@@ -8,6 +8,13 @@ from teamrace.engine.record import events
 from teamrace.engine.record.state import Spent
 
 
+class Place(Frozen):
+    """Where a team races, as in `TeamPlaced`."""
+
+    node: str = ""
+    disk: str = ""
+
+
 class Heading(Frozen):
     """A post without its body, which stays in the log."""
 
@@ -23,6 +30,7 @@ class TeamPast(Frozen):
     """None for a team that has not started."""
     at_work: list[int]
     """The agents that have not ended."""
+    place: Place
     posts: list[Heading]
     reads: list[tuple[int, int]]
     """An agent, and a post that it has read."""
@@ -33,6 +41,8 @@ class TeamPast(Frozen):
 
 class AgentPast(Frozen):
     spent: Spent
+    last_answer: str | None
+    """The file of its latest valid submission."""
     events: list[events.AnyEvent]
     """Its own, from the start of its present transcript."""
 

@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import time
 from pathlib import Path
 
+from teamrace.engine import prompts
 from teamrace.engine.agents.agent import Agent
 from teamrace.engine.agents.budget import Budget
 from teamrace.engine.agents.forum import Forum
 from teamrace.engine.agents.gate import Gate, Orders
-from teamrace.engine.agents.ledger import Ledger
+from teamrace.engine.agents.ledger import AgentPast, Ledger, Place, TeamPast
 from teamrace.engine.agents.room import Room
 from teamrace.engine.agents.submissions import Submissions
 from teamrace.engine.agents.tools import Toolbox
@@ -16,6 +18,7 @@ from teamrace.engine.agents.track import Track
 from teamrace.engine.models.protocol import Brief, RequestFailedError, Speaker
 from teamrace.engine.record import events
 from teamrace.verifiers.errors import UserError, is_disk_full
+from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.text import storable
 
 MAX_CRASHES, FORGIVEN_AFTER_TURNS = 5, 5
@@ -32,11 +35,12 @@ class Team:
     _submissions: Submissions
 
     def __init__(
-        self, number: int, folder: Path, track: Track, ledger: Ledger, orders: Orders
+        self, number: int, folder: Path, track: Track, ledger: Ledger, orders: Orders, place: Place
     ) -> None:
         self._number = number
         self._folder = folder
         self._track = track
+        self._place = place
         self._ledger = ledger
         self._gate = Gate(orders)
         self._agents = asyncio.TaskGroup()
@@ -52,6 +56,7 @@ class Team:
         self._submissions = Submissions(self._number, self._track.judge, self._ledger, past)
         if not past.brief:
             await self._ledger.emit(events.TeamStarted(team=self._number, brief=self._brief))
+        await self._settle(past)
         async with self._agents:
             for member in past.at_work:
                 self._set_to_work(member)
@@ -68,6 +73,28 @@ class Team:
         await self._is_seated.wait()
         await self._forum.post(None, title, body, None)
 
+    async def _settle(self, past: TeamPast) -> None:
+        if past.place.disk != self._place.disk and (agents := self._folder / "agents").exists():
+            # From an earlier stay. The agents have moved on since, so these would mislead them.
+            agents.rename(agents.with_name(f"agents-before-{time.time_ns()}"))
+        if past.place != self._place:
+            await self._ledger.emit(events.TeamPlaced(team=self._number, **dict(self._place)))
+
+    async def _workspace(self, member: int, past: AgentPast) -> Folder:
+        """An agent whose folder is gone gets a new one, with its last submission, and is told."""
+        path = self._folder / "agents" / str(member)
+        if not path.is_dir():
+            if past.spent.turns:
+                text = prompts.render("moved", has_answer=bool(past.last_answer))
+                past.events.append(
+                    events.Message(team=self._number, agent=member, kind="correction", text=text)
+                )
+                await self._ledger.emit(past.events[-1])
+            await self._track.furnish(
+                path, await self._ledger.fetch(past.last_answer) if past.last_answer else None
+            )
+        return Folder(path)
+
     def _set_to_work(self, member: int) -> None:
         self._at_work.add(member)
         working = self._agents.create_task(self._keep_working(member))
@@ -82,7 +109,7 @@ class Team:
             spec = self._gate.orders.spec
             budget = Budget(spec, spec.prices or self._track.prices, past.spent.model_copy())
             try:
-                agent = await self._agent(member, budget, room)
+                agent = self._agent(member, budget, room, await self._workspace(member, past))
                 await agent.run(past.events, afresh=crashes > 1)
                 return
             except UserError:
@@ -108,12 +135,12 @@ class Team:
         )
         await self._ledger.emit(crash)
 
-    async def _agent(self, member: int, budget: Budget, room: Room) -> Agent:
+    def _agent(self, member: int, budget: Budget, room: Room, folder: Folder) -> Agent:
         speaker = Speaker(team=self._number, agent=member, team_size=budget.spec.size)
         toolbox = Toolbox(
             speaker=speaker,
             names=[tool.name for tool in self._brief.tools],
-            folder=await self._track.workspace(self._folder / "agents" / str(member)),
+            folder=folder,
             sandbox=self._track.sandbox,
             forum=self._forum,
             submissions=self._submissions,

@@ -8,14 +8,11 @@ from pathlib import Path
 from teamrace.engine import prompts
 from teamrace.engine.agents.judge import Judge
 from teamrace.engine.agents.tool_specs import constrained_tools, free_tools
-from teamrace.engine.config import RunConfig
 from teamrace.engine.models.protocol import Brief, Model
-from teamrace.engine.record.events import HeadStart, TaskFacts
+from teamrace.engine.record.events import HeadStart
 from teamrace.engine.settings import Prices
 from teamrace.engine.teams import TeamSpec
 from teamrace.tasks.ready import ReadyTask
-from teamrace.verifiers.sandbox.files import Folder
-from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.sandbox.runner import Sandbox
 
 _LONGEST_QUOTED_ANSWER = 2000
@@ -56,38 +53,14 @@ class Track:
         )
         return Brief(system=system, tools=tools)
 
-    async def workspace(self, path: Path) -> Folder:
-        """An agent's folder. A new one appears whole or not at all."""
-        if not path.is_dir():
-            draft = path.with_suffix(".new")
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir(parents=True)
-            await asyncio.to_thread(self.ready.furnish, draft)
-            if self.head_start:
-                await self.judge.verifier.lay_out(self.head_start[1], draft)
-            draft.rename(path)
-        return Folder(path)
-
-
-def lay_tracks(
-    config: RunConfig,
-    facts: TaskFacts,
-    ready: ReadyTask,
-    models: dict[str, Model],
-    hidden: Path,
-    quiet: Quiet,
-    head_start: bytes,
-) -> dict[str, Track]:
-    """One for each model. `hidden` is the folder that holds every team's files."""
-    for model in models.values():
-        if model.info.device != "GPU" or ready.task.manifest.gpu:  # It shares their device.
-            quiet.holds.add(model.hold)
-    # The verifier has a sandbox of its own, so that it never waits for agents' commands.
-    for_agents, for_verifier = (ready.sandbox([hidden], quiet) for _ in range(2))
-    verifier = ready.verifier(for_verifier, timed=facts.baseline.timed)
-    judge = Judge(ready.task, verifier, facts.baseline)
-    start = (facts.head_start, head_start) if facts.head_start else None
-    return {
-        key: Track(ready, model, for_agents, judge, config.prices, config.seed, start)
-        for key, model in models.items()
-    }
+    async def furnish(self, path: Path, answer: bytes | None) -> None:
+        """An agent's new folder, which appears whole or not at all."""
+        draft = path.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        await asyncio.to_thread(self.ready.furnish, draft)
+        if answer is None and self.head_start:
+            answer = self.head_start[1]
+        if answer is not None:
+            await self.judge.verifier.lay_out(answer, draft)
+        draft.rename(path)

@@ -12,6 +12,8 @@ from teamrace.engine.analysis.samples import POOLED, Sample, pool_name
 from teamrace.engine.analysis.sources import Evidence
 from teamrace.verifiers.errors import UserError
 
+_TIES_TO_TRUST = 30
+"""Fewer scores that are all equal give no interval, rather than one of no width."""
 _EVERY_COUNT_UP_TO = 1000
 """Teams. Past that, the curve has a hundred more points."""
 
@@ -93,7 +95,7 @@ class Report:
 
 
 def make_report(evidence: Evidence, agents: int | None) -> Report:
-    """Without `agents`: a comparison's own, or else the most that every plain pool can fill."""
+    """Without `agents`: a comparison's own, or else the most that every pool can fill."""
     grouped: dict[tuple[str, int], list[Sample]] = defaultdict(list)
     for sample in evidence.samples:
         if sample.status in POOLED:
@@ -104,15 +106,16 @@ def make_report(evidence: Evidence, agents: int | None) -> Report:
         raise UserError(
             f"No team is a sample: {counts}.", "Let a run finish without help or culling."
         )
-    agents = (
-        agents or evidence.agents or min(size * len(pool) for (_, size), pool in grouped.items())
-    )
+    filled = min(size * len(pool) for (_, size), pool in grouped.items())
+    agents = agents or evidence.agents or max(filled, *(size for _, size in grouped))
     sign, rng = 1 if evidence.goal == "max" else -1, np.random.default_rng(0)
-    pools = [_pool(grouped[key], agents, sign, rng) for key in sorted(grouped)]
+    pools = [_pool(grouped[key], agents, sign, evidence.floor, rng) for key in sorted(grouped)]
     return Report(evidence, agents, pools, dict(left_out), _advise(pools, sign))
 
 
-def _pool(samples: list[Sample], agents: int, sign: int, rng: np.random.Generator) -> Pool:
+def _pool(
+    samples: list[Sample], agents: int, sign: int, floor: float | None, rng: np.random.Generator
+) -> Pool:
     merits = np.sort([sign * each.score for each in samples]).astype(float)
     weight = max(each.weight or each.size for each in samples)
     teams, sd = int(agents / weight + 1e-9), float(merits.std(ddof=1)) if len(merits) > 1 else None
@@ -120,6 +123,10 @@ def _pool(samples: list[Sample], agents: int, sign: int, rng: np.random.Generato
     counts = {*range(1, min(most, _EVERY_COUNT_UP_TO) + 1), *range(most, 0, -max(1, most // 100))}
     costs = [each.dollars for each in samples if each.dollars is not None]
     can_spread = bool(teams) and sd is not None
+    draws = None
+    if can_spread and (sd or len(merits) >= _TIES_TO_TRUST):
+        least = -math.inf if floor is None else min(sign * floor, merits[0])
+        draws = sign * statistics.bootstrap(merits, teams, rng).clip(least)
     return Pool(
         size=samples[0].size,
         variant=samples[0].variant,
@@ -134,7 +141,7 @@ def _pool(samples: list[Sample], agents: int, sign: int, rng: np.random.Generato
         modelled=sign * float(merits.mean() + (sd or 0) * statistics.normal_best(teams))
         if can_spread
         else None,
-        draws=sign * statistics.bootstrap(merits, teams, rng) if can_spread else None,
+        draws=draws,
         not_normal=statistics.why_not_normal(merits),
     )
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -59,9 +60,16 @@ def read_scores(
                     "the goal is max here and min elsewhere.",
                     "Use one, in the file and in --minimize.",
                 )
-            samples.append(_sample(row, mark, 0 if floor is None and "min" not in goals else floor))
+            samples.append(_sample(row, mark, floor, is_minimised="min" in goals))
         except UserError as error:
             raise UserError(f"In {path}, line {line}, {error.cause}", error.fix) from None
+    # No failure may count as better than a valid answer, whatever the file or the floor says.
+    worse = max if "min" in goals else min
+    worst = [worse(scores)] if (scores := [s.score for s in samples if s.status == "ok"]) else []
+    samples = [
+        replace(s, score=worse([s.score, *worst])) if s.status == "no_answer" else s
+        for s in samples
+    ]
     return samples, next(iter(goals), None)
 
 
@@ -116,7 +124,7 @@ def _goals(text: str) -> set[Goal]:
     return {"min" if text.lower().startswith("min") else "max"} if text else set()
 
 
-def _sample(row: Row, mark: str | None, floor: float | None) -> Sample:
+def _sample(row: Row, mark: str | None, floor: float | None, *, is_minimised: bool) -> Sample:
     status = _STATUSES.get(word := _plain(row.get("status", "")))
     if status is None:
         raise UserError(f'the status is "{shorten(word, 30)}".', suggest(word, get_args(Status)))
@@ -126,10 +134,10 @@ def _sample(row: Row, mark: str | None, floor: float | None) -> Sample:
             "Write a whole number from 1, or remove the row.",
         )
     score = _number(row.get("score", ""), mark) if status in POOLED else 0
-    if score is None:
-        if floor is None:
+    if score is None or (status == "no_answer" and floor is not None):
+        if floor is None and is_minimised:
             raise UserError("a team has no score.", "Give --floor, which such a team then scores.")
-        score, status = floor, "no_answer"
+        score, status = floor or 0, "no_answer"
     dollars, weight = (
         _number(row.get(name, "").strip("$ "), mark) for name in ("dollars", "weight")
     )

@@ -9,8 +9,10 @@ from pathlib import Path
 from teamrace.engine.analysis.likeness import STRANGERS, Key, likeness_over_time
 from teamrace.engine.analysis.samples import POOLED, Sample, samples_of
 from teamrace.engine.analysis.score_files import read_scores
+from teamrace.engine.config import RunConfig
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
+from teamrace.engine.teams import TeamSpec
 from teamrace.tasks.manifest import Goal
 from teamrace.verifiers.errors import UserError
 
@@ -20,6 +22,7 @@ class Evidence:
     samples: list[Sample] = field(default_factory=list)
     goal: Goal = "max"
     title: str = ""
+    floor: float | None = None
     agents: int | None = None
     """A comparison's budget."""
     likeness: dict[Key, dict[float, list[float]]] = field(default_factory=dict)
@@ -43,8 +46,15 @@ def gather(
         samples, stated = read_scores(
             path, goal, runs[0][1].task.floor if runs and floor is None else floor
         )
+        if any(
+            [*map(_essence, samples)] == [*map(_essence, samples_of(state))] for _, state in runs
+        ):
+            raise UserError(
+                f"{path} is one of these runs, so its teams would count twice.", "Leave it out."
+            )
         evidence.samples += samples
         goal = goal or stated
+    evidence.floor = evidence.floor if floor is None else floor
     evidence.goal = goal or "max"
     evidence.title = evidence.title or ", ".join(path.name for path in files.values())
     return evidence
@@ -57,7 +67,10 @@ def from_runs(
         return Evidence()
     first = runs[0][1]
     evidence = Evidence(
-        goal=first.task.goal, title=task_title(first), agents=first.config.agent_count
+        goal=first.task.goal,
+        title=task_title(first),
+        floor=first.task.floor,
+        agents=first.config.agent_count,
     )
     if len(titles := {task_title(state) for _, state in runs}) > 1:
         raise UserError(
@@ -79,14 +92,7 @@ def from_runs(
         evidence.samples += samples
         for sample, team in zip(samples, state.teams, strict=True):
             if sample.status in POOLED and not sample.variant:
-                budgets.add(
-                    (
-                        team.spec.turns,
-                        team.spec.tokens,
-                        round(team.spec.dollars or 0, 9),
-                        state.config.seconds,
-                    )
-                )
+                budgets.add(budget_of(team.spec, state.config))
         if with_likeness and not (apart or state.config.cull):
             for key, curve in likeness_over_time(folder, state).items():
                 for share, value in curve.items():
@@ -101,6 +107,11 @@ def from_runs(
     )
     evidence.warnings = list(dict.fromkeys(evidence.warnings))
     return evidence
+
+
+def budget_of(spec: TeamSpec, config: RunConfig) -> object:
+    """Equal for agents that had the same."""
+    return spec.turns, spec.tokens, round(spec.dollars or 0, 9), config.seconds
 
 
 def task_title(state: RunState) -> str:
@@ -121,6 +132,10 @@ def _what_sets_apart(state: RunState, first: RunState) -> list[str]:
     if state.config.instructions != first.config.instructions:
         words.append(f'"{state.config.instructions}"')
     return words
+
+
+def _essence(sample: Sample) -> object:
+    return sample.size, sample.status in POOLED and sample.score
 
 
 def _is_file(name: str) -> bool:

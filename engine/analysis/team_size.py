@@ -1,16 +1,18 @@
 """`--team-size auto`."""
 
-import contextlib
+from collections import defaultdict
 
 from teamrace.engine.analysis.report import make_report
-from teamrace.engine.analysis.sources import from_runs
+from teamrace.engine.analysis.samples import POOLED, samples_of
+from teamrace.engine.analysis.sources import budget_of, from_runs
 from teamrace.engine.config import RunConfig
 from teamrace.engine.record.listing import list_runs
-from teamrace.engine.teams import guided_size
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.state import RunState
+from teamrace.engine.teams import TeamGroup, guided_size, split
 from teamrace.engine.units import counted
 from teamrace.tasks.catalogue import lasting_name
 from teamrace.tasks.task import Task
-from teamrace.verifiers.errors import UserError
 
 
 def choose_team_size(config: RunConfig, task: Task, model: str) -> tuple[RunConfig, str]:
@@ -27,18 +29,18 @@ def choose_team_size(config: RunConfig, task: Task, model: str) -> tuple[RunConf
     }
     size, why = guided_size(agents), f"the paper's guidance for {counted(agents, 'agent')}"
     why += ", as no earlier runs of this task and model compare two sizes"
-    with contextlib.suppress(UserError):
-        report = make_report(from_runs([*runs.values()], with_likeness=False), agents)
-        if (advice := report.advice) and not advice.is_alone:
-            size, why = (
-                advice.best.size,
-                f"{counted(len(runs), 'earlier run')} of this task and model",
-            )
+    alike: dict[object, list[tuple[RunFolder, RunState]]] = defaultdict(list)
+    for folder, state in runs.values():
+        if any(sample.status in POOLED for sample in samples_of(state)):
+            alike[budget_of(state.teams[0].spec, state.config)].append((folder, state))
+    wanted = budget_of(config.specs[0], config)
+    for budget in sorted(alike, key=lambda budget: (budget != wanted, -len(alike[budget]))):
+        advice = make_report(from_runs(alike[budget], with_likeness=False), agents).advice
+        if advice and not advice.is_alone:
+            size, why = advice.best.size, counted(len(alike[budget]), "earlier run")
+            why += " of this task and model" + " on another budget" * (budget != wanted)
             why += f", which cannot yet tell it from {advice.rival.size}" if advice.rival else ""
-    shape = {
-        "team_size": size,
-        "teams": config.teams or agents // size,
-        "auto_size": False,
-        "agent_count": None,
-    }
+            break
+    groups = [TeamGroup(size=size, count=config.teams)] if config.teams else split(agents, size)
+    shape = {"team": groups, "teams": None, "auto_size": False, "agent_count": None}
     return config.model_copy(update=shape), f"Team size {size}, from {why}."

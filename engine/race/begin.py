@@ -9,6 +9,7 @@ from pathlib import Path
 
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.bus.client import require_broker
+from teamrace.engine.cluster import require_ray
 from teamrace.engine.config import RunConfig
 from teamrace.engine.models.server.discovery import describe_server
 from teamrace.engine.race.launch import Launch
@@ -36,10 +37,11 @@ class Tried:
 async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
     """All but a local model, which may need a download. Returns where the run will go."""
     folder = RunFolder.choose(out, choose_task(config).name)
+    require_ray(config)
     for own_model, its_config in config.by_model().items():
         if its_config.server:
             await describe_server(its_config)
-        elif own_model:
+        elif own_model and its_config.model_is_here:
             from teamrace.engine.race.local_model import find_again
 
             find_again(its_config, folder)

@@ -58,7 +58,10 @@ def change_budget(
             f"The run has already spent ${state.spent.dollars:.4f}.", "Give more than that."
         )
     return BudgetChanged(
-        team=team and team.number, config=config, specs=specs, text=f"changed the budget: {changes}"
+        team=team and team.number,
+        config=config,
+        specs=specs,
+        text=f"a person changed the budget: {changes}",
     )
 
 

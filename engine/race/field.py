@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 
 from teamrace.engine.agents.gate import Orders
-from teamrace.engine.agents.team import Team
 from teamrace.engine.race.ledger import at_work
+from teamrace.engine.race.venue import Racer
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState, TeamState
 from teamrace.verifiers.errors import UserError
@@ -16,10 +16,10 @@ _NEW_ORDERS = ("paused", "continued", "stepped", "budget_changed", "team_stopped
 
 
 class Field:
-    def __init__(self, state: RunState, new_team: Callable[[int, Orders], Team]) -> None:
+    def __init__(self, state: RunState, new_team: Callable[[int, Orders], Racer]) -> None:
         self._state = state
         self._new_team = new_team
-        self._racing: dict[int, tuple[Team, asyncio.Task[None]]] = {}
+        self._racing: dict[int, tuple[Racer, asyncio.Task[None]]] = {}
         self._changed = asyncio.Event()
         self._resting = False
         self._steps = 0

@@ -40,11 +40,11 @@ async def run_here(launch: Launch, listener: Listener | None = None) -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.FileHandler(folder.engine_output))
     logging.raiseExceptions = False  # Its disk may be full.
-    await run_race(folder, functools.partial(_open_model, folder), stop, listener, launch.broker)
+    await run_race(folder, functools.partial(open_model, folder), stop, listener, launch.broker)
 
 
 @contextlib.asynccontextmanager
-async def _open_model(
+async def open_model(
     folder: RunFolder, config: RunConfig, emit: events.Emit, show: events.Show
 ) -> AsyncIterator[Model]:
     if config.server:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from teamrace.engine.agents.ledger import AgentPast, Heading, TeamPast
+from teamrace.engine.agents.ledger import AgentPast, Heading, Place, TeamPast
 from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import RETRY_SECONDS, Recorder
@@ -35,6 +35,7 @@ class LogLedger:
         return TeamPast(
             brief=started.brief if isinstance(started, events.TeamStarted) else None,
             at_work=at_work(team),
+            place=Place(node=team.node, disk=team.disk),
             posts=[
                 Heading(seq=seq, agent=agent, id=number, title=title, author_best=best)
                 for seq, agent, number, title, best in posts
@@ -51,8 +52,11 @@ class LogLedger:
     async def agent_past(self, agent: int) -> AgentPast:
         state = self._team.agents[agent - 1]
         query = Query(team=self._team.number, agent=agent, after=state.started_seq - 1)
+        last = self._log.at(state.last_valid) if state.last_valid else None
         return AgentPast(
-            spent=state.spent, events=self._log.find(query) if state.started_seq else []
+            last_answer=last.file if isinstance(last, events.VerdictGiven) else None,
+            spent=state.spent,
+            events=self._log.find(query) if state.started_seq else [],
         )
 
     async def post(self, heading: Heading) -> events.Post:

@@ -58,8 +58,7 @@ async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[R
     state = folder.state()
     state.config = state.config.model_copy(update={"task": task or state.config.task})
     ready = await in_thread(lambda: ready_task(state))
-    baseline = state.task.baseline
-    verifier = ready.verifier(ready.sandbox([folder.path]), timed=baseline.timed)
+    judge = Judge.of(ready, ready.sandbox([folder.path]), state.task.baseline)
     found = await in_thread(lambda: folder.find_events(Query(types=["submission", "verdict"])))
     originals = {
         (event.team, event.submission): event
@@ -67,7 +66,7 @@ async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[R
         if isinstance(event, events.VerdictGiven) and event.stage in ("live", "confirm")
     }
     submissions = [event for event in found if isinstance(event, events.Submission)]
-    async for now in judge_again(folder, Judge(ready.task, verifier, baseline), submissions, {}):
+    async for now in judge_again(folder, judge, submissions, {}):
         yield Rescored(originals.get((now.team, now.submission)), now)
 
 

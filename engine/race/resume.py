@@ -10,6 +10,7 @@ from typing import Any
 
 from teamrace.engine.bus.address import BrokerAddress
 from teamrace.engine.bus.client import require_broker
+from teamrace.engine.cluster import require_ray
 from teamrace.engine.config import BUDGETS, RunConfig
 from teamrace.engine.models.server.discovery import describe_server
 from teamrace.engine.race.begin import debug_events
@@ -47,6 +48,7 @@ def resume_run(
         state = folder.state()
         opening = _new_budget(state, settings, name_of)
         config = _config(state, {k: v for k, v in settings.items() if k != "finish"}, name_of)
+        require_ray(config)
         ready, copy = _task(folder, state, config, tell)
         config, model = _model(folder, state, config)
         config, notices = asyncio.run(_surroundings(config, is_given="broker" in settings))
@@ -101,6 +103,8 @@ def _config(
         values["limits"] = {k: v for k, v in values["limits"].items() if v != getattr(Limits(), k)}
     if state.model and not state.config.server:  # A plan made now might have a smaller one.
         values["context"] = state.model.context
+    if str(settings.get("ray")).lower() == "off":
+        settings = {**settings, "ray": None}
     return validated(
         RunConfig, values | {k: v for k, v in settings.items() if k not in BUDGETS}, name_of
     )
@@ -125,6 +129,12 @@ def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunCo
     path = None
     if config.server:
         name = asyncio.run(describe_server(config, all_needed=False)).name
+    elif not config.model_is_here:
+        name = (
+            state.model.name
+            if state.model and config.model == state.config.model
+            else str(config.model)
+        )
     else:
         from teamrace.engine.race.local_model import find_again
 

@@ -7,17 +7,15 @@ import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
 from teamrace.engine.agents.gate import Orders
+from teamrace.engine.agents.host import Host, OpenModel
 from teamrace.engine.agents.judge import Judge
-from teamrace.engine.agents.team import Team
-from teamrace.engine.agents.track import Track, lay_tracks
+from teamrace.engine.agents.ledger import Place
 from teamrace.engine.bus.link import EngineLink, open_link
-from teamrace.engine.children import background, first_to_end
-from teamrace.engine.config import RunConfig
-from teamrace.engine.models.protocol import Model
+from teamrace.engine.children import background, first_to_end, innermost
+from teamrace.engine.cluster.connection import prepare_environment
 from teamrace.engine.race.culling import Culler
 from teamrace.engine.race.desk import answer_questions, keep_pulse
 from teamrace.engine.race.field import Field
@@ -26,6 +24,7 @@ from teamrace.engine.race.ledger import LogLedger
 from teamrace.engine.race.referee import Referee
 from teamrace.engine.race.rescoring import ready_task
 from teamrace.engine.race.steward import Steward
+from teamrace.engine.race.venue import Racer, Venue
 from teamrace.engine.race.watches import until_time_is_up, watch_disk
 from teamrace.engine.record import events
 from teamrace.engine.record.disk import Disk
@@ -33,11 +32,8 @@ from teamrace.engine.record.recorder import Listener, Recorder
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.threads import in_thread
 from teamrace.verifiers.errors import UserError
-from teamrace.verifiers.sandbox.quiet import Quiet
 from teamrace.verifiers.scratch import sweep_scratch
 from teamrace.verifiers.text import storable
-
-OpenModel = Callable[[RunConfig, events.Emit, events.Show], AbstractAsyncContextManager[Model]]
 
 _logger = logging.getLogger(__name__)
 
@@ -70,14 +66,14 @@ async def run_race(
 
 
 class _Race:
+    _venue: Venue
+    _judge: Judge
+
     def __init__(self, folder: RunFolder, recorder: Recorder, link: EngineLink) -> None:
         self._folder = folder
         self._recorder = recorder
         self._state = recorder.state
         self._link = link
-        self._quiet = Quiet()
-        self._models: dict[str, Model] = {}
-        self._tracks: dict[str, Track] = {}
         self._field = Field(self._state, self._new_team)
         self._referee = Referee(folder, recorder, self._field, self._load_task)
         self._steward = Steward(recorder, self._field, self._referee)
@@ -91,19 +87,20 @@ class _Race:
                 await emit(
                     events.Notice(text="The sandbox is off: agents can do whatever you can.")
                 )
-            async with background(watch_disk(self._recorder)), contextlib.AsyncExitStack() as stack:
-                for key, config in state.config.by_model().items():
-                    opening = open_model(config, self._emit_aside if key else emit, self._link.show)
-                    self._models[key] = await stack.enter_async_context(opening)
+            async with (
+                background(watch_disk(self._recorder)),
+                self._open_venue(open_model) as venue,
+            ):
+                self._venue = venue
                 await self._load_task()
                 await self._referee.mend_on_resume()
-                infos = {key: model.info for key, model in self._models.items()}
-                await emit(events.ModelReady(model=infos.pop(""), others=infos))
+                others = {key: info for key, info in venue.infos.items() if key}
+                await emit(events.ModelReady(model=venue.infos[""], others=others))
                 async with background(self._referee.watch()):
                     ending = await first_to_end(self._race_teams(), self._watch_clock())
                 if ending.status == "finished":
                     self._recorder.clock.stop()
-                    await grade(self._folder, self._recorder, self._tracks[""].judge)
+                    await grade(self._folder, self._recorder, self._judge)
                 return ending
         except Exception as error:
             return events.RunEnded(status="failed", reason=_explain(error, self._folder))
@@ -143,30 +140,31 @@ class _Race:
         await until_time_is_up(self._recorder)
         return events.RunEnded(status="finished", reason="The time is up.")
 
-    async def _emit_aside(self, event: events.AnyEvent) -> None:
-        """An outage of one arm's server must not stop the clock for the others."""
-        if not isinstance(event, events.Paused | events.Continued):
-            await self._recorder.emit(event)
+    def _open_venue(self, open_model: OpenModel) -> AbstractAsyncContextManager[Venue]:
+        state, emit, show = self._state, self._recorder.emit, self._link.show
+        if state.config.ray:
+            prepare_environment(state.config.ray)
+            from teamrace.engine.cluster.cluster import open_cluster
+
+            return open_cluster(state, self._folder.path, emit, show)
+        return Host(state.config, state.task, self._folder.path, Place()).opened(
+            open_model, emit, show
+        )
 
     async def _load_task(self) -> Judge:
         state, start = self._state, self._state.task.head_start
         ready = await in_thread(lambda: ready_task(state))
         answer = (self._folder.path / start.file).read_bytes() if start else b""
-        self._tracks = lay_tracks(
-            state.config, state.task, ready, self._models, self._folder.path, self._quiet, answer
-        )
-        return self._tracks[""].judge
+        self._judge = await self._venue.set_task(ready, answer)
+        return self._judge
 
-    def _new_team(self, number: int, orders: Orders) -> Team:
+    def _new_team(self, number: int, orders: Orders) -> Racer:
         ledger = LogLedger(number, self._folder, self._recorder, self._link.show)
-        return Team(
-            number, self._folder.team(number), self._tracks[orders.spec.own_model], ledger, orders
-        )
+        return self._venue.new_team(number, ledger, orders)
 
 
 def _explain(error: BaseException, folder: RunFolder) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = innermost(error)
     if isinstance(error, UserError):
         return str(error)
     _logger.error("The run failed", exc_info=error)

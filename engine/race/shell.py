@@ -12,6 +12,8 @@ from teamrace.verifiers.sandbox.terminal import run_shell
 async def open_shell(folder: RunFolder, team: int, agent: int) -> None:
     """It is logged, and marks the team as helped, since it can change the agent's files."""
     state, home = folder.state(), folder.workspace(team, agent)
+    if 1 <= team <= len(state.teams) and state.teams[team - 1].disk:
+        raise UserError(f"Team {team}'s files are on {state.teams[team - 1].node}.", "Look there.")
     if not home.is_dir():
         raise UserError(f"Agent {agent} of team {team} has no folder.", "Check both numbers.")
     ready = ready_task(state)

@@ -25,7 +25,7 @@ _MAIN_ARGUMENT = {
 class Activity(Frozen):
     seq: int
     agent: int | None
-    """None for a person."""
+    """None for a person, or for a note on the whole team."""
     kind: Kind
     text: str
     score: float | None = None
@@ -70,8 +70,10 @@ def _note(event: events.AnyEvent) -> str | None:
             return f"done: {event.budget} spent"
         case events.ShellOpened():
             return "a person opened a shell here"
+        case events.TeamPlaced():
+            return f"placed on {event.node or 'this machine'}"
         case events.TeamStopped():
-            return "stopped this team"
+            return "a person stopped this team"
         case events.BudgetChanged():
             return event.text
     return None

@@ -158,6 +158,13 @@ class ScoresCleared(_Event):
     type: Literal["scores_cleared"] = "scores_cleared"
 
 
+class TeamPlaced(_TeamEvent):
+    type: Literal["team_placed"] = "team_placed"
+    node: str
+    disk: str
+    """Names the place of its agents' folders. Empty for the run's own folder."""
+
+
 class TeamStopped(_TeamEvent):
     type: Literal["team_stopped"] = "team_stopped"
 
@@ -279,6 +286,7 @@ AnyEvent = (
     | Culled
     | ScoresCleared
     | TeamStarted
+    | TeamPlaced
     | TeamStopped
     | Message
     | Turn

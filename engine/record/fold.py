@@ -92,6 +92,8 @@ def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -
     match event:
         case events.TeamStarted():
             team.started_seq = event.seq
+        case events.TeamPlaced():
+            team.node, team.disk = event.node, event.disk
         case events.TeamStopped():
             team.stopped = team.helped = True
         case events.BudgetChanged():

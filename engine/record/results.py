@@ -22,6 +22,7 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
         },
         "teams": [
             {"team": team.number, "size": team.spec.size, "best": team.best_score}
+            | ({"node": team.node} if team.node else {})
             for team in state.teams
         ],
         "unseen": state.unseen.score if state.unseen and state.has_unseen else None,

@@ -111,6 +111,8 @@ class TeamState(Standing):
     practice: float | None = None
     """Its best practice score, on a task that is graded at the deadline."""
     posts: int = 0
+    node: str = ""
+    disk: str = ""
     stopped: bool = False
     culled: bool = False
     helped: bool = False

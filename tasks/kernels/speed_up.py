@@ -14,7 +14,7 @@ def score(answer: Any) -> tuple[float, str, object] | str:
     # The starter goes first, while no code of the answer's can have touched the process.
     for name, source in (("starter", Path("starter/kernel.cl").read_text()), ("yours", None)):
         answer.build(scale, source)
-        calls = [harness.measure(answer, scale) for _ in range(1 + CALLS)]
+        calls = [harness.measure(answer, scale) for _ in range(1 + (3 if source else CALLS))]
         if (worst := max(error for _, error in calls)) > TOLERANCE:
             if source:
                 raise RuntimeError(f"The starter's output is wrong on {device}, by {worst:.2g}.")

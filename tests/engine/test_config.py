@@ -71,3 +71,8 @@ def test_a_config_survives_storage_without_its_password():
 @given(st.integers(0, 3599) | st.integers(60, 10_000).map(lambda minutes: 60 * minutes))
 def test_a_duration_reads_back_as_it_is_written(seconds):
     assert parse_duration(format_duration(seconds)) == seconds
+
+
+@pytest.mark.parametrize("agents", [1, 2, 7, 11, 20, 53, 100])
+def test_a_budget_of_agents_is_used_whole(agents):
+    assert RunConfig(task="labs", agents=agents).agents == agents

@@ -87,7 +87,7 @@ def kill_and_resume(folder, kills, seed):
     assert summary["usage"]["dollars"] == pytest.approx(
         sum(getattr(e, "dollars", 0) for e in events)
     )
-    _audit_transcripts(events, server.bodies)
+    audit_transcripts(events, server.bodies)
     return audit(run, events), lost
 
 
@@ -114,11 +114,11 @@ def _live_briefly(command, run, chance, known):
     wait_until(lambda: not any(is_alive(child.pid) for child in children), 30)
 
 
-def audit(run, events):
-    """Each stored call took effect once. Returns how many shell commands were interrupted."""
+def audit_log(run, events):
+    """Each stored call was logged once. Returns, by agent, its turns of work and its results."""
     assert [event.seq for event in events] == list(range(1, len(events) + 1))
     assert not [event for event in events if event.type == "agent_crashed"]
-    own, interrupted = defaultdict(lambda: defaultdict(list)), 0
+    own, found = defaultdict(lambda: defaultdict(list)), {}
     for event in events:
         own[event.team, event.agent][event.type].append(event)
     for (team, agent), of in ((who, of) for who, of in own.items() if who[1]):
@@ -127,21 +127,29 @@ def audit(run, events):
         assert [post.title for post in of["post"]] == [f"turn {turn}" for turn in working]
         assert [verdict.score for verdict in of["verdict"]] == working
         assert len(of["submission"]) == len(of["post_read"]) == len(working)
-        files = run.team(team) / "agents" / str(agent)
-        assert (files / "edits.txt").read_text().split() == [*map(str, working), "|"]
-        (files / "shell.txt").touch()
-        ran = Counter(map(int, (files / "shell.txt").read_text().split()))
-        for turn, result in zip(working, of["tool_result"][::5], strict=True):
-            assert ran[turn] == 1 or (ran[turn] == 0 and "interrupted" in result.text)
-            interrupted += not result.ok
         assert run.state().teams[team - 1].agents[agent - 1].best.score == working[-1]
+        found[team, agent] = working, of["tool_result"]
     for team in run.state().teams:
         posts = [e.id for e in events if e.type == "post" and e.team == team.number]
         assert posts == list(range(1, len(posts) + 1))
+    return found
+
+
+def audit(run, events):
+    """Each also took effect once. Returns how many shell commands were interrupted."""
+    interrupted = 0
+    for who, (working, results) in audit_log(run, events).items():
+        files = run.workspace(*who)
+        assert (files / "edits.txt").read_text().split() == [*map(str, working), "|"]
+        (files / "shell.txt").touch()
+        ran = Counter(map(int, (files / "shell.txt").read_text().split()))
+        for turn, result in zip(working, results[::5], strict=True):
+            assert ran[turn] == 1 or (ran[turn] == 0 and "interrupted" in result.text)
+            interrupted += not result.ok
     return interrupted
 
 
-def _audit_transcripts(events, bodies):
+def audit_transcripts(events, bodies):
     """Every request held the whole of its agent's transcript, as the log has it."""
     texts, expected, turns = defaultdict(list), {}, Counter()
     for event in events:
@@ -155,7 +163,8 @@ def _audit_transcripts(events, bodies):
             texts[who].append(event.reply.text)
             turns[who] += 1
     for body in bodies:
-        if "whose" in body:
+        # A request that was lost before its agent was told of a move lacks that one message.
+        if "whose" in body and "You have been moved" not in str(expected[body["whose"]]):
             assert [message["content"] for message in body["messages"][1:]] == expected[
                 body["whose"]
             ]

@@ -20,7 +20,7 @@ from teamrace.verifiers.errors import UserError
     "--arm",
     multiple=True,
     metavar="size=5,manager",
-    help="A further arm. It also takes against-herding, model, server, count and prices.",
+    help="A further arm. Also: against-herding, model, server, count, input, cached, output.",
 )
 @options.for_a_new_run
 def compare(**flags: Any) -> None:

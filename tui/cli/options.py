@@ -28,6 +28,8 @@ placement = together(
     click.option(
         "--disk-cache", metavar="100G", help="Disk for the cache that memory cannot hold."
     ),
+    click.option("--ray", metavar="ADDRESS", help="Spread teams over this Ray cluster, or local."),
+    click.option("--node-teams", metavar="N", help="With --ray: the most teams on a node or GPU."),
     click.option("--broker", metavar="mqtt://HOST:PORT", help="Use this MQTT broker."),
 )
 writing = together(

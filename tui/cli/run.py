@@ -80,7 +80,7 @@ def start(
     for is_caution, text in introduction(tried):
         (output.warn if is_caution else output.tell)(text)
     path = None
-    if not config.server:
+    if config.model_is_here:
         config, path = _local_model(config, folder, may_ask=output.has_terminal() and not yes)
     config, chosen = begin.sized(config, tried)
     if chosen:

@@ -11,7 +11,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 
 no_sandbox_option = click.option("--no-sandbox", is_flag=True, help="Run agents' code unprotected.")
 
-_FLAGS = {"params": "--param", "limits": "--limit", "packages": "--package"}
+_FLAGS = {"params": "--param", "limits": "--limit", "packages": "--package", "arm": "--arm"}
 
 
 def _many(flag: str, name: str, metavar: str, text: str) -> Callable[[Any], Any]:

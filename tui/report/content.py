@@ -1,11 +1,12 @@
 """A report's table, sentences and figures, whatever shows them."""
 
+import math
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from teamrace.engine.analysis.likeness import STRANGERS
-from teamrace.engine.analysis.report import Pool, Report
+from teamrace.engine.analysis.report import Report
 from teamrace.engine.analysis.samples import pool_name
 from teamrace.engine.units import counted
 from teamrace.tui import wording
@@ -39,21 +40,36 @@ def heading(report: Report) -> str:
     return f"{report.evidence.title}, for a budget of {budget}. {better} is better."
 
 
-def row(pool: Pool) -> tuple[str, ...]:
-    span = " to ".join(map(_number, pool.interval)) if pool.interval else "–"
-    numbers = (_number(pool.mean), _number(pool.sd), f"{pool.teams:,}", _number(pool.exact))
-    return (pool.name, f"{len(pool.scores):,}", *numbers, span, _number(pool.modelled))
+def digits(report: Report) -> int:
+    """Enough to tell large, close scores apart."""
+    scores = [score for pool in report.pools for score in pool.scores]
+    size, spread = max(map(abs, scores)), max(scores) - min(scores)
+    return min(15, 4 + max(0, round(math.log10(size / spread)))) if spread else 5
+
+
+def rows(report: Report) -> list[tuple[str, ...]]:
+    def number(value: float | None) -> str:
+        return "–" if value is None else f"{value:.{shown}g}"
+
+    shown = digits(report)
+    return [
+        (
+            *(pool.name, f"{len(pool.scores):,}", number(pool.mean), number(pool.sd)),
+            *(f"{pool.teams:,}", number(pool.exact)),
+            " to ".join(map(number, pool.interval)) if pool.interval else "–",
+            number(pool.modelled),
+        )
+        for pool in report.pools
+    ]
 
 
 def verdict(report: Report) -> str:
     if not (advice := report.advice):
-        return (
-            f"No size can be recommended for {counted(report.agents, 'agent')} from these samples."
-        )
+        return "No size can be recommended, as no arm of plain teams has enough samples."
     best = advice.best
     choice = f"{counted(best.teams, 'team')} of {best.size}"
     if advice.is_alone:
-        return f"Only {choice} can be judged. `teamrace compare` races several sizes."
+        return f"Only size {best.size} has samples that fit this budget, so nothing is compared."
     if not advice.rival:
         return f"Recommended: {choice}. It is clearly ahead of every other size."
     more = "They are level, so no number of samples is known to settle it."
@@ -66,15 +82,20 @@ def verdict(report: Report) -> str:
 
 def notes(report: Report) -> list[str]:
     found = ["K is how many teams the budget pays for. The model is the paper's: mean + sd × a_K."]
+    costs = (p.teams * p.dollars for p in report.pools if p.dollars and not p.variant)
+    usual = f", against {wording.dollars(cost)} for plain teams" if (cost := next(costs, 0)) else ""
     for pool in report.pools:
         if pool.failures:
             found.append(
-                f"{pool.name}: {pool.failures:,} had no valid answer, and count as the floor."
+                f"{pool.name}: the floor stands in for {pool.failures:,} with no valid answer."
             )
         if pool.teams > len(pool.scores):
             found.append(
                 f"{pool.name}: the exact value needs {pool.teams:,} samples, so use the model."
             )
+        if pool.weight != pool.size and pool.dollars is not None:
+            spent = wording.dollars(pool.teams * pool.dollars)
+            found.append(f"{pool.name}: its K teams spent {spent}{usual}.")
         if pool.not_normal:
             found.append(
                 f"{pool.name}: far from normal ({pool.not_normal}), so distrust the model."
@@ -114,7 +135,7 @@ def figures(report: Report) -> list[Figure]:
             "Expected best, by agents", by_agents, _ticks(by_agents, (1,)), lambda x: f"{x:,.0f}"
         ),
         Figure(
-            "Expected best, by dollars", by_dollars, _ticks(by_dollars, ()), lambda x: f"${x:g}"
+            "Expected best, by dollars", by_dollars, _ticks(by_dollars, ()), wording.dollar_tick
         ),
         Figure(
             "Each team's score, by team size",
@@ -141,7 +162,3 @@ def _strip(place: int, scores: list[float]) -> list[Point]:
     """Spread sideways by the golden ratio, so that equal scores do not hide each other."""
     thinned = scores[:: 1 + len(scores) // _MOST_DOTS]
     return [(place + 0.4 * ((0.5 + 0.618 * n) % 1 - 0.5), score) for n, score in enumerate(thinned)]
-
-
-def _number(value: float | None) -> str:
-    return "–" if value is None else f"{value:.5g}"

@@ -23,14 +23,14 @@ def page(report: Report) -> str:
     return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
         heading=content.heading(report),
         columns=content.COLUMNS,
-        rows=[content.row(pool) for pool in report.pools],
+        rows=content.rows(report),
         verdict=content.verdict(report),
         notes=content.notes(report),
-        figures=[_laid_out(figure) for figure in content.figures(report)],
+        figures=[_laid_out(figure, content.digits(report)) for figure in content.figures(report)],
     )
 
 
-def _laid_out(figure: content.Figure) -> dict[str, Any]:
+def _laid_out(figure: content.Figure, digits: int) -> dict[str, Any]:
     values = [y for line in figure.lines for _, y in line.points]
     low, high = min(values), max(values)
 
@@ -47,7 +47,7 @@ def _laid_out(figure: content.Figure) -> dict[str, Any]:
         "title": figure.title,
         "dots": figure.dots,
         "x_ticks": [(across(tick), figure.tick_label(tick)) for tick in figure.ticks],
-        "y_ticks": [(down(level), f"{level:.4g}") for level in levels],
+        "y_ticks": [(down(level), f"{level:.{digits}g}") for level in levels],
         "lines": [
             {
                 "label": line.label,

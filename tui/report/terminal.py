@@ -20,9 +20,14 @@ def blocks(report: Report, width: int) -> Iterator[RenderableType]:
     yield plain(content.heading(report) + "\n", "bold")
     table = Table(box=None, pad_edge=False)
     for name in content.COLUMNS:
-        table.add_column(name, justify="left" if name == "arm" else "right", overflow="fold")
-    for pool in report.pools:
-        table.add_row(*map(plain, content.row(pool)))
+        table.add_column(
+            name,
+            justify="left" if name == "arm" else "right",
+            overflow="fold",
+            no_wrap=name != "arm",
+        )
+    for row in content.rows(report):
+        table.add_row(*map(plain, row))
     yield table
     yield plain(f"\n{content.verdict(report)}\n", "bold")
     yield from (plain(f"- {note}") for note in content.notes(report))

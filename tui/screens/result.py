@@ -10,6 +10,7 @@ from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
 
+REPORT = "Report"
 PANES, RESUME, NEW_RACE, QUIT = "Look around", "Resume", "New race", "Quit"
 
 
@@ -21,7 +22,17 @@ class ResultScreen(Dialog):
 
     def __init__(self, folder: RunFolder, state: RunState) -> None:
         title = f"The run {state.status}" if state.ended else "The run was lost"
-        super().__init__(title, _report(folder, state), [PANES, RESUME, NEW_RACE, QUIT])
+        super().__init__(
+            title,
+            _report(folder, state),
+            [
+                *[REPORT] * (state.config.is_comparison and state.ended),
+                PANES,
+                RESUME,
+                NEW_RACE,
+                QUIT,
+            ],
+        )
 
 
 def _report(folder: RunFolder, state: RunState) -> Content:

@@ -79,7 +79,7 @@ class StartingScreen(ModalScreen[RunFolder | None]):
             if await self._ask("Before the race", text, [START, BACK]) != START:
                 raise _CancelledError
         path, machine = None, self._machine
-        if machine and not config.server:
+        if machine and config.model_is_here:
             source, path = await self._obtain(model_source(config, machine))
             config = await in_thread(functools.partial(settled, config, source, path, machine))
         config, chosen = await in_thread(functools.partial(sized, config, tried))

@@ -20,7 +20,7 @@ _TIME_STEPS = (5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 _TICK_LABELS: dict[Axis, Callable[[float], str]] = {
     "time": format_duration,
     "tokens": wording.briefly,
-    "dollars": lambda amount: f"${amount:g}",
+    "dollars": wording.dollar_tick,
 }
 _CAPTIONS = {
     "time": "by time",

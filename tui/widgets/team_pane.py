@@ -69,7 +69,7 @@ class TeamPane(Widget):
             wording.team_score(team),
             (wording.marks(team), "$warning"),
         )
-        self.border_subtitle = Content(dots)
+        self.border_subtitle = Content(wording.harmless(f"{team.node} {dots}".strip()))
         self.refresh()
         return True
 

@@ -11,7 +11,7 @@ LATE = "x"
 
 
 def sizes(scale: int) -> dict[str, int]:
-    return {"T": 256, "D": 256, "H": 1024 * scale}
+    return {"T": 128, "D": 256, "H": 1024 * scale}
 
 
 def make_inputs(rng: np.random.Generator, size: dict[str, int]) -> dict[str, Array]:

@@ -102,6 +102,24 @@ def test_failures_count_as_the_floor_and_lost_or_helped_teams_are_left_out(tmp_p
     assert (report["recommended_team_size"], report["recommendation_is_clear"]) == (1, False)
 
 
+@pytest.mark.parametrize(
+    ("rows", "floor", "counted"),
+    [
+        ("1,250,min,ok\n1,0,min,failed", 9999, 9999),
+        ("1,250,min,ok\n1,0,min,failed", None, 250),
+        ("1,-9,max,\n1,,max,", None, -9),
+    ],
+)
+def test_a_failure_never_counts_as_better_than_a_valid_score(tmp_path, rows, floor, counted):
+    samples, _ = read(tmp_path, f"team_size,score,goal,status\n{rows}", floor=floor)
+    assert samples[1].score == counted
+
+
+def test_a_few_equal_scores_prove_nothing():
+    report = make_report(Evidence([Sample(1, 0)] * 4 + [Sample(2, 1)] * 2), None)
+    assert not report.advice.is_clear and report.pools[0].interval is None
+
+
 def advice(lead, samples, goal="max", seed=0):
     rng, sign = np.random.default_rng(seed), 1 if goal == "max" else -1
     pools = [

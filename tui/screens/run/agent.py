@@ -100,7 +100,7 @@ class AgentScreen(RunScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("files", "shell"):
-            return isinstance(self.feed, FolderFeed)
+            return isinstance(self.feed, FolderFeed) and not self.team.disk
         return super().check_action(action, parameters)
 
     def version(self) -> object:

@@ -119,6 +119,8 @@ class RunScreen(Transport):
         match await self.app.push_screen_wait(result.ResultScreen(folder, self.state)):
             case result.QUIT:
                 self.app.exit()
+            case result.REPORT:
+                self.action_report()
             case result.NEW_RACE:
                 self.post_message(SetUp(self.state.config))
             case result.RESUME if await offer_to_resume(self.app, folder):

@@ -1,0 +1,189 @@
+"""Keep an actor on every node or GPU, and each team on one of them."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from teamrace.engine.agents.gate import Orders
+from teamrace.engine.agents.judge import Judge
+from teamrace.engine.agents.ledger import Ledger
+from teamrace.engine.children import background, first_error
+from teamrace.engine.cluster.connection import connected
+from teamrace.engine.cluster.node import Node, Setup
+from teamrace.engine.cluster.parcel import Parcel, pack
+from teamrace.engine.cluster.remote_team import RemoteTeam
+from teamrace.engine.cluster.worker import NodeLostError, Worker
+from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.record import events
+from teamrace.engine.record.state import RunState
+from teamrace.engine.threads import in_thread
+from teamrace.tasks.ready import ReadyTask
+from teamrace.verifiers.api_key import api_key
+from teamrace.verifiers.errors import UserError
+
+LOOK_SECONDS = 1
+MOST_CRASHES = 3
+"""Of one node's actor. After that the node is left alone."""
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A node, or one of its GPUs."""
+
+    node_id: str
+    label: str
+    gpus: int
+    """On the whole node. With none, the slot is the node itself."""
+
+
+class Cluster:
+    def __init__(self, state: RunState, folder: Path, emit: events.Emit, show: events.Show) -> None:
+        self.infos: dict[str, ModelInfo] = {}
+        self._state = state
+        self._folder = folder
+        self._emit = emit
+        self._show = show
+        self._parcel: Parcel | None = None
+        self._tended: set[Slot] = set()
+        self._starting: set[Slot] = set()
+        self._seen: set[Slot] = set()
+        self._ready: list[Worker] = []
+        self._crashes = Counter[Slot]()
+        self._refusal: UserError | None = None
+        self._seats = itertools.count(1)
+        self._has_looked = False
+
+    async def set_task(self, ready: ReadyTask, head_start: bytes) -> Judge:
+        """Return once every node that is there has it, so that teams are spread evenly."""
+        self._parcel = parcel = await in_thread(lambda: pack(ready, head_start))
+        for worker in list(self._ready):
+            with contextlib.suppress(NodeLostError):
+                await worker.ask("set_task", parcel)
+        while self._starting or not self._has_looked:
+            await asyncio.sleep(_POLL_SECONDS)
+        if not self.infos:
+            raise self._refusal or UserError(
+                "No node of the cluster can take a team.", "Start a worker that has CPUs."
+            )
+        return Judge.of(ready, ready.sandbox([self._folder]), self._state.task.baseline)
+
+    def new_team(self, number: int, ledger: Ledger, orders: Orders) -> RemoteTeam:
+        return RemoteTeam(number, orders, lambda: self._seat(number, ledger))
+
+    async def tend(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            while True:
+                for slot in await in_thread(lambda: list(self._slots())):
+                    if slot not in self._tended and self._crashes[slot] < MOST_CRASHES:
+                        self._tended.add(slot)
+                        self._starting.add(slot)
+                        group.create_task(self._keep(slot))
+                self._has_looked = True
+                await asyncio.sleep(LOOK_SECONDS)
+
+    async def _seat(self, number: int, ledger: Ledger) -> tuple[Worker, int]:
+        """Where its files are, if there is room, and otherwise where the fewest agents are."""
+        team, most = self._state.teams[number - 1], self._state.config.node_teams
+        while not (free := [w for w in self._ready if not most or len(w.seats) < most]):
+            await asyncio.sleep(_POLL_SECONDS)
+        has_files = team.spent.turns > 0
+        worker = min(free, key=lambda w: (has_files and w.place.disk != team.disk, w.agents))
+        worker.seats[seat := next(self._seats)] = ledger, team.spec.size
+        return worker, seat
+
+    def _slots(self) -> Iterator[Slot]:
+        """A local model goes only where GPUs are, if there are any."""
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        is_local = any(not each.server for each in self._state.config.by_model().values())
+        needs_gpu = is_local and any(node["Resources"].get("GPU") for node in nodes)
+        for node in nodes:
+            label = f"{node['NodeManagerHostname'][:20]}-{node['NodeID'][:4]}"
+            if needs_gpu:
+                gpus = int(node["Resources"].get("GPU", 0))
+                yield from (Slot(node["NodeID"], f"{label}/{n}", gpus) for n in range(1, gpus + 1))
+            elif node["Resources"].get("CPU"):
+                yield Slot(node["NodeID"], label, 0)
+
+    async def _keep(self, slot: Slot) -> None:
+        pinned = NodeAffinitySchedulingStrategy(slot.node_id, soft=False)
+        options = {"num_cpus": 0, "num_gpus": int(slot.gpus > 0), "max_concurrency": 100_000}
+        actor = ray.remote(Node).options(scheduling_strategy=pinned, **options).remote()
+        worker = Worker(slot.label, actor, self._emit, self._show_from)
+        is_here = slot.node_id == ray.get_runtime_context().get_node_id()
+        state = self._state
+        setup = Setup(
+            state.config,
+            state.task,
+            state.run_id,
+            slot.label,
+            self._folder if is_here else None,
+            slot.gpus,
+            api_key(),
+        )
+        try:
+            await first_error(worker.ask("serve", setup), worker.relay(), self._admit(slot, worker))
+        except UserError as error:
+            self._refusal, self._crashes[slot], text = (
+                error,
+                MOST_CRASHES,
+                f"{error} It gets no team.",
+            )
+        except NodeLostError as error:
+            self._crashes[slot] += 1
+            text = f"{slot.label} was lost ({error}). Its teams go on elsewhere."
+            fix = "Check that it has this teamrace, in the same Python."
+            self._refusal = self._refusal or UserError(f"{slot.label} cannot race: {error}.", fix)
+        finally:
+            worker.kill()
+            self._ready = [each for each in self._ready if each is not worker]
+            self._starting.discard(slot)
+        if worker.infos or slot not in self._seen:  # Ray lists a dead node as alive for a while.
+            await self._emit(events.Notice(text=text))
+        self._seen.add(slot)
+        if self.infos and not self._ready:
+            await self._emit(
+                events.Paused(cause="server", text="No node is left. The run waits for one.")
+            )
+        elif "server" in state.pauses:  # The lost node may be the one that paused it.
+            await self._emit(events.Continued(cause="server"))
+        self._tended.discard(slot)
+
+    async def _admit(self, slot: Slot, worker: Worker) -> None:
+        worker.place, worker.infos = await worker.ask("ready")
+        sent = None
+        while not sent or sent is not self._parcel:
+            sent = self._parcel
+            await (worker.ask("set_task", sent) if sent else asyncio.sleep(_POLL_SECONDS))
+        self.infos = self.infos or worker.infos
+        self._ready.append(worker)
+        self._starting.discard(slot)
+        if self._state.status == "running":
+            await self._emit(events.Notice(text=f"{slot.label} has joined."))
+            if len(self._ready) == 1 and "server" in self._state.pauses:
+                await self._emit(events.Continued(cause="server"))
+
+    def _show_from(self, worker: Worker, live: events.Live) -> None:
+        if isinstance(live, events.ModelStatus) and live.loading is None:
+            worker.status = live
+            rate = sum(each.status.tokens_per_second for each in self._ready)
+            loaded = [who for each in self._ready for who in each.status.loaded]
+            live = events.ModelStatus(tokens_per_second=rate, loaded=loaded)
+        self._show(live)
+
+
+@contextlib.asynccontextmanager
+async def open_cluster(
+    state: RunState, folder: Path, emit: events.Emit, show: events.Show
+) -> AsyncIterator[Cluster]:
+    cluster = Cluster(state, folder, emit, show)
+    async with connected(str(state.config.ray)), background(cluster.tend()):
+        yield cluster

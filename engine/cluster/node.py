@@ -1,0 +1,123 @@
+"""The Ray actor on a node, or on one of its GPUs: a `Host` that takes the engine's orders."""
+
+import asyncio
+import functools
+import hashlib
+import os
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from teamrace.engine.agents.gate import Orders
+from teamrace.engine.agents.host import Host
+from teamrace.engine.agents.ledger import Place
+from teamrace.engine.agents.team import Team
+from teamrace.engine.children import innermost
+from teamrace.engine.cluster.parcel import Parcel, unpack
+from teamrace.engine.cluster.relay import NODE_ITSELF, Call, Outbox, Outcome, RelayedLedger
+from teamrace.engine.config import RunConfig
+from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.race.launch import open_model
+from teamrace.engine.record import events
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.threads import in_thread
+from teamrace.verifiers import api_key
+from teamrace.verifiers.places import runs_folder
+from teamrace.verifiers.sandbox.availability import require_sandbox
+
+_SHOW_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: RunConfig
+    facts: events.TaskFacts
+    run_id: str
+    label: str
+    run_folder: Path | None
+    """On the engine's own node."""
+    neighbours: int
+    """How many actors share this node's memory."""
+    key: str
+
+
+class Node:
+    _host: Host
+
+    def __init__(self) -> None:
+        self._outbox = Outbox()
+        self._teams: dict[int, tuple[Team, asyncio.Task[None]]] = {}
+        self._ready: asyncio.Queue[tuple[Place, dict[str, ModelInfo]]] = asyncio.Queue()
+
+    async def serve(self, setup: Setup) -> None:
+        """Hold the models until the actor is killed. Their processes then end by themselves."""
+        os.environ[api_key.VARIABLE] = setup.key
+        self._config = config = setup.config
+        if config.sandbox:
+            await require_sandbox()
+        if setup.neighbours > 1 and config.host_cache is None:
+            config = config.model_copy(
+                update={"host_cache": psutil.virtual_memory().available // (2 * setup.neighbours)}
+            )
+        await in_thread(lambda: _obtain_models(config))
+        # Among the runs, since no sandbox can read that folder.
+        folder = setup.run_folder or runs_folder() / ".cluster" / setup.run_id
+        folder.mkdir(parents=True, exist_ok=True)
+        disk = (
+            ""
+            if setup.run_folder
+            else hashlib.sha256(f"{socket.gethostname()} {folder}".encode()).hexdigest()[:12]
+        )
+        place, ledger = Place(node=setup.label, disk=disk), RelayedLedger(self._outbox, NODE_ITSELF)
+        self._host = Host(config, setup.facts, folder, place)
+        async with self._host.opened(
+            functools.partial(open_model, RunFolder(folder)), ledger.emit, ledger.show
+        ):
+            self._ready.put_nowait((place, self._host.infos))
+            await asyncio.Future()
+
+    async def ready(self) -> tuple[Place, dict[str, ModelInfo]]:
+        return await self._ready.get()
+
+    async def set_task(self, parcel: Parcel) -> None:
+        await self._host.set_task(
+            await in_thread(lambda: unpack(parcel, self._config)), parcel.head_start
+        )
+
+    async def collect(self) -> tuple[list[Call], list[events.Live]]:
+        return await self._outbox.collect(_SHOW_SECONDS)
+
+    async def settle(self, outcomes: list[Outcome]) -> None:
+        self._outbox.settle(outcomes)
+
+    async def seat(self, seat: int, number: int, orders: Orders) -> None:
+        team = self._host.new_team(number, RelayedLedger(self._outbox, seat), orders)
+        self._teams[seat] = team, asyncio.create_task(team.run())
+
+    async def race(self, seat: int) -> None:
+        task = self._teams[seat][1]
+        await asyncio.wait([task])
+        if not task.cancelled() and (error := task.exception()):
+            raise innermost(error)  # Ray cannot pass a group on.
+
+    async def direct(self, seat: int, orders: Orders, at_work: list[int]) -> None:
+        if seat in self._teams:
+            self._teams[seat][0].direct(orders, at_work)
+
+    async def hint(self, seat: int, title: str, body: str) -> None:
+        await self._teams[seat][0].hint(title, body)
+
+    async def leave(self, seat: int) -> None:
+        if seat in self._teams:
+            (task := self._teams.pop(seat)[1]).cancel()
+            await asyncio.wait([task])
+
+
+def _obtain_models(config: RunConfig) -> None:
+    for each in config.by_model().values():
+        if not each.server:
+            from teamrace.engine.models.files.download import obtain_quietly
+
+            obtain_quietly(str(each.model))
