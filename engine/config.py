@@ -1,9 +1,6 @@
 """The one config behind the flags, the TOML file and the setup form."""
 
-import os
 import secrets
-from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -35,9 +32,8 @@ from teamrace.engine.teams import (
     variant_of,
 )
 from teamrace.engine.units import format_duration, parse_duration
-from teamrace.tasks.built_in import built_in_names
 from teamrace.tasks.choice import TaskChoice
-from teamrace.tasks.toml_file import ANY_CASE, read_toml, validated
+from teamrace.tasks.toml_file import ANY_CASE
 
 MAX_AGENTS = 10_000
 DEFAULT_SECONDS = 3600
@@ -258,58 +254,3 @@ class RunConfig(TaskChoice):
             weight=group.weight,
             variant=variant_of(group),
         )
-
-
-def in_words(key: str) -> str:
-    """A setting's name, for an error in a form or a command."""
-    return key.replace("_", " ").capitalize()
-
-
-def build_config(
-    settings: Mapping[str, Any],
-    name_of: Callable[[str], str],
-    file: Path | None = None,
-    earlier: RunConfig | None = None,
-) -> RunConfig:
-    """Settings win over the file, and both over an earlier run's config.
-
-    `name_of` gives a setting's flag or label, for errors.
-    """
-    values = from_file(file) if file else {}
-    if earlier:
-        values = _inherited(earlier, {*values, *settings}) | values
-    for replaced in {"teams", "team_size"} if "team" in settings else ():
-        values.pop(replaced, None)
-    for key, value in settings.items():
-        both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | value if both_tables else value
-
-    def source_of(key: str) -> str:
-        key = "agents" if key == "agent_count" else key
-        table, _, inner = key.partition(".")
-        given = table in settings and (not inner or inner in settings[table])
-        return name_of(key) if given or not file else f"In {file}, {key}"
-
-    return validated(RunConfig, values, source_of)
-
-
-def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:
-    """One new budget replaces all the old ones, and likewise for the model."""
-    dropped = {"sandbox", "broker"}
-    for group in (BUDGETS, ("model", "server", "context")):
-        dropped.update(group if given.intersection(group) else ())
-    shapes = {"teams", "team_size", "agents", "team_sizes"}
-    dropped.update(["team", "agents", "team_sizes", "arm", "repeats"] if given & shapes else ())
-    dropped.update(["teams", "team_size"] if given & {"agents", "team_sizes"} else ())
-    dropped.update(["teams", "team_size"] if "team" in given else ())
-    return {key: value for key, value in earlier.as_settings().items() if key not in dropped}
-
-
-def from_file(file: Path) -> dict[str, Any]:
-    """Paths in a file are relative to that file."""
-    values = read_toml(file)
-    for key, is_one in (("task", os.path.isdir), ("model", os.path.isfile)):
-        name = values.get(key)
-        if isinstance(name, str) and name not in built_in_names() and is_one(file.parent / name):
-            values[key] = os.path.abspath(file.parent / name)
-    return values

@@ -78,7 +78,7 @@ def read_theme(file: Path, known: dict[str, Palette]) -> Palette:
     if "colors" in values and "colours" not in values:
         values["colours"] = values.pop("colors")
     usual = "light" if values.get("dark") is False else DEFAULT
-    base = str(values.pop("base", usual if usual in known else "")).strip().lower()
+    base = str(values.pop("base", "") or (usual if usual in known else "")).strip().lower()
     if base and base not in known:
         raise UserError(f'In {file}, there is no base theme "{base}".', suggest(base, known))
     inherited: dict[str, Any] = known[base].model_dump() if base else {"colours": {}}

@@ -33,6 +33,8 @@ MOST_CRASHES = 3
 """Of one node's actor. After that the node is left alone."""
 
 _POLL_SECONDS = 0.1
+_SPACING_SECONDS = 0.03
+"""Between two teams' starts. Teams that start in step stay in step, and queue at every turn."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Cluster:
         self._crashes = Counter[Slot]()
         self._refusal: UserError | None = None
         self._seats = itertools.count(1)
+        self._one_at_a_time = asyncio.Lock()
         self._has_looked = False
 
     async def set_task(self, ready: ReadyTask, head_start: bytes) -> Judge:
@@ -92,6 +95,8 @@ class Cluster:
 
     async def _seat(self, number: int, ledger: Ledger) -> tuple[Worker, int]:
         """Where its files are, if there is room, and otherwise where the fewest agents are."""
+        async with self._one_at_a_time:
+            await asyncio.sleep(_SPACING_SECONDS)
         team, most = self._state.teams[number - 1], self._state.config.node_teams
         while not (free := [w for w in self._ready if not most or len(w.seats) < most]):
             await asyncio.sleep(_POLL_SECONDS)

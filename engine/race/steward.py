@@ -2,7 +2,7 @@
 
 from teamrace.engine.agents.forum import MAX_BODY, MAX_TITLE
 from teamrace.engine.bus.commands import Command
-from teamrace.engine.config import in_words
+from teamrace.engine.config_file import in_words
 from teamrace.engine.race.budgets import change_budget
 from teamrace.engine.race.field import Field
 from teamrace.engine.race.referee import Referee

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.engine.config import RunConfig, build_config
+from teamrace.engine.config import RunConfig
+from teamrace.engine.config_file import build_config
 from teamrace.engine.units import GIB, format_duration, parse_duration
 from teamrace.verifiers.errors import UserError
 

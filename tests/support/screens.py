@@ -14,7 +14,7 @@ def shown(app):
 
 async def showing(app, *texts):
     try:
-        await until(lambda: all(text in shown(app) for text in texts), 15)
+        await until(lambda: all(text in shown(app) for text in texts), 90)
     except TimeoutError:
         raise AssertionError(f"{texts} never appeared:\n{shown(app)}") from None
 

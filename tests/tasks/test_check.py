@@ -5,7 +5,7 @@ import pytest
 from support.processes import teamrace
 from support.tasks import ECHO_SCORER, write_task
 from teamrace.engine.config import RunConfig
-from teamrace.engine.race.launch import try_task
+from teamrace.engine.race.begin import try_task
 from teamrace.tasks.check import check_task
 from teamrace.tasks.choice import TaskChoice
 from teamrace.verifiers.errors import UserError

@@ -12,7 +12,7 @@ from support.scripted import Race, call, steps
 from support.tasks import git, write_files, write_repository
 from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.config import RunConfig
-from teamrace.engine.race.launch import try_task
+from teamrace.engine.race.begin import try_task
 from teamrace.engine.record import results
 from teamrace.verifiers.errors import UserError
 

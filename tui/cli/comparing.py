@@ -25,7 +25,7 @@ from teamrace.verifiers.errors import UserError
 @options.for_a_new_run
 def compare(**flags: Any) -> None:
     """Race solo agents, small teams and one large team, on equal budgets."""
-    from teamrace.engine.config import from_file
+    from teamrace.engine.config_file import from_file
     from teamrace.tui.cli.run import start
 
     in_file = from_file(flags["file"]) if flags["file"] else {}

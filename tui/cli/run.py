@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from teamrace.engine.bus.commands import Command
-from teamrace.engine.config import RunConfig, build_config
+from teamrace.engine.config import RunConfig
+from teamrace.engine.config_file import build_config
 from teamrace.engine.race.control import command_run
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.settings import Sampling

@@ -12,7 +12,7 @@ from teamrace.engine.units import counted
 from teamrace.tui import wording
 from teamrace.tui.drawing.chart import Point, round_ticks
 
-COLUMNS = ("arm", "samples", "mean", "sd", "K", "best of K", "95% interval", "model")
+COLUMNS = ("arm", "samples", "mean", "sd", "K", "best of K", "95% interval", "normal")
 
 _MOST_DOTS = 300
 
@@ -81,7 +81,7 @@ def verdict(report: Report) -> str:
 
 
 def notes(report: Report) -> list[str]:
-    found = ["K is how many teams the budget pays for. The model is the paper's: mean + sd × a_K."]
+    found = ["The budget pays for K teams. Under normal is the paper's model, mean + sd × a_K."]
     costs = (p.teams * p.dollars for p in report.pools if p.dollars and not p.variant)
     usual = f", against {wording.dollars(cost)} for plain teams" if (cost := next(costs, 0)) else ""
     for pool in report.pools:
@@ -91,14 +91,14 @@ def notes(report: Report) -> list[str]:
             )
         if pool.teams > len(pool.scores):
             found.append(
-                f"{pool.name}: the exact value needs {pool.teams:,} samples, so use the model."
+                f"{pool.name}: the exact value needs {pool.teams:,} samples, so use normal."
             )
         if pool.weight != pool.size and pool.dollars is not None:
             spent = wording.dollars(pool.teams * pool.dollars)
             found.append(f"{pool.name}: its K teams spent {spent}{usual}.")
         if pool.not_normal:
             found.append(
-                f"{pool.name}: far from normal ({pool.not_normal}), so distrust the model."
+                f"{pool.name}: far from normal ({pool.not_normal}), so distrust that column."
             )
     if report.left_out:
         found.append(
@@ -145,7 +145,7 @@ def figures(report: Report) -> list[Figure]:
             dots=True,
         ),
         Figure(
-            "How alike two agents' answers are, from 0 to 1, through the run",
+            "Likeness of answers (0 to 1), through the run",
             alike,
             [0, 0.2, 0.4, 0.6, 0.8, 1],
             lambda x: f"{x:.0%}",

@@ -4,7 +4,7 @@ from typing import Any
 
 from textual.app import App
 
-from teamrace.engine.config import in_words
+from teamrace.engine.config_file import in_words
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
 from teamrace.tui import wording

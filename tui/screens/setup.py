@@ -14,8 +14,8 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Button, Checkbox, Input, Select, Static
 
-from teamrace.engine.config import RunConfig, build_config, from_file
-from teamrace.engine.config_file import write_config
+from teamrace.engine.config import RunConfig
+from teamrace.engine.config_file import build_config, from_file, write_config
 from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.discovery import find_ggufs
 from teamrace.engine.models.files.presets import default_preset

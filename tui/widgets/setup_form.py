@@ -12,7 +12,8 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Select, Static
 
-from teamrace.engine.config import RunConfig, build_config
+from teamrace.engine.config import RunConfig
+from teamrace.engine.config_file import build_config
 from teamrace.engine.models.files.presets import PRESETS, TINY
 from teamrace.tasks.built_in import built_in_names
 from teamrace.tui.cli.task_options import parse_pairs
