@@ -30,3 +30,14 @@ def test_format_1_resumes_with_its_events_unchanged(tiny, tmp_path):
     summary = json.loads(teamrace("resume", run, "--agent-turns", 4, "--json").stdout)
     assert (summary["status"], summary["usage"]["turns"]) == ("finished", 16)
     assert teamrace("export", run, "--events").stdout.startswith(before)
+
+
+def test_format_2(tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("stored") / "format-2", tmp_path / "moved")
+    summary = json.loads(teamrace("attach", run, "--json").stdout)
+    assert (summary["status"], summary["usage"]["turns"]) == ("finished", 12)
+    assert [team["best"] for team in summary["teams"]] == [8 / 3, 4]
+    assert teamrace("export", run, "--scores").stdout.split()[1].endswith("helped")
+    assert "0 of 8 verdicts changed" in teamrace("rescore", run).stdout
+    with RunFolder(run).open_log() as log:
+        assert len(list(log.events())) == 110

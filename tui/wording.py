@@ -27,7 +27,7 @@ SIGNS: dict[Kind, str] = {
     "invalid": "✗",
     "note": "–",
 }
-RUN_COLUMNS = ("run", "status", "task", "teams", "best", "time", "started")
+RUN_COLUMNS = ("run", "status", "best", "time", "started", "teams", "task")
 RESCORE_COLUMNS = ("submission", "before", "now", "")
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 _RANKS = {"team_best": "team best", "run_best": "new best"}
@@ -194,11 +194,11 @@ def run_row(entry: Entry) -> tuple[str, ...]:
     return (
         entry.folder.handle,
         state.phase,
-        state.task.name,
-        shape(state.config),
         score(state.best_score),
         clock(state.raced),
         time.strftime("%b %d %H:%M", time.localtime(state.began)),
+        shape(state.config),
+        state.task.name,
     )
 
 

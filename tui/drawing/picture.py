@@ -11,7 +11,7 @@ from teamrace.tui.themes import Colours
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.picture import Picture
 
-_SHADES = " ░▒▓█"
+_SHADES = "·░▒▓█"
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,8 @@ class Drawn:
             width, height = max(1, int(len(grid[0]) * scale)), max(1, int(len(grid) * scale / 2))
             title = Text(harmless(" ".join(name.split())), self.colours.secondary)
             title.truncate(most, pad=True)
-            shaded = (
-                _shaded(grid[int((n + 0.5) * len(grid) / height)], width) for n in range(height)
-            )
+            halves = [grid[int((n + 0.5) * len(grid) / height / 2)] for n in range(2 * height)]
+            shaded = (_shaded(halves[2 * n], halves[2 * n + 1], width) for n in range(height))
             blocks.append([title, *(Text(row.ljust(most), self.colours.primary) for row in shaded)])
         blank = Text(" " * most)
         return [
@@ -94,6 +93,15 @@ class Drawn:
         ]
 
 
-def _shaded(row: list[float], width: int) -> str:
-    values = (row[int((n + 0.5) * len(row) / width)] for n in range(width))
-    return "".join(_SHADES[round(min(1, max(0, value)) * (len(_SHADES) - 1))] for value in values)
+def _shaded(upper: list[float], lower: list[float], width: int) -> str:
+    return "".join(_shade(_sample(upper, n, width), _sample(lower, n, width)) for n in range(width))
+
+
+def _sample(row: list[float], place: int, width: int) -> float:
+    return min(1, max(0, row[int((place + 0.5) * len(row) / width)]))
+
+
+def _shade(upper: float, lower: float) -> str:
+    if abs(upper - lower) > 0.75:
+        return "▀" if upper > lower else "▄"
+    return _SHADES[round((upper + lower) / 2 * (len(_SHADES) - 1))]
