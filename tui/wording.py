@@ -39,8 +39,11 @@ def harmless(text: str) -> str:
     return _UNSAFE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
-def score(value: float | None) -> str:
-    return "–" if value is None else f"{value:.6g}"
+def score(value: float | None, digits: int = 6) -> str:
+    """A large one keeps all its whole digits, while they are no wider than an exponent."""
+    if value is None:
+        return "–"
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e10 else f"{value:.{digits}g}"
 
 
 def clock(seconds: float) -> str:

@@ -2,15 +2,18 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.text import Text
 
 from teamrace.tui.drawing.canvas import Canvas
+from teamrace.tui.wording import score
 
 Point = tuple[float, float]
 
-_LABEL_WIDTH = 9
+_LEAST_LABEL_WIDTH, _MOST_DIGITS = 8, 12
+_LEAST_SHARE = 0.2
+"""Of the height. A landmark that would leave the lines less is named at the edge, off the scale."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,20 @@ class Chart:
     landmark: tuple[str, float] | None = None
 
     def render(self, width: int, height: int) -> list[Text]:
-        margin = max((len(each.label) + 1 for each in self.series), default=0)
-        columns, rows = max(4, width - _LABEL_WIDTH - 1), max(1, height - 1)
-        canvas, span = Canvas(columns, rows), 2 * max(2, columns - margin) - 1
         values = [y for each in self.series for _, y in each.points]
+        if self.landmark and height > 4 and _is_far(self.landmark[1], values):
+            name, level = self.landmark
+            is_above = level > values[0]
+            note = Text(f" {'↑' if is_above else '↓'} {name} {score(level)}"[:width], self.faint)
+            *lines, axis = replace(self, landmark=None).render(width, height - 1)
+            return [note, *lines, axis] if is_above else [*lines, note, axis]
         values += [self.landmark[1]] if self.landmark else []
         low, high = min(values, default=0), max(values, default=0)
+        rows = max(1, height - 1)
+        labels = _y_labels(low, high, rows) if values else [" " * _LEAST_LABEL_WIDTH + " │"] * rows
+        margin = max((len(each.label) + 1 for each in self.series), default=0)
+        columns = max(4, width - len(labels[0]))
+        canvas, span = Canvas(columns, rows), 2 * max(2, columns - margin) - 1
 
         def place(x: float, y: float) -> Point:
             # Halved, since the difference of two finite scores can overflow.
@@ -57,13 +68,11 @@ class Chart:
                 else:
                     canvas.line(start, end, each.style)
         self._label_ends(canvas, place, rows)
-        marks = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
-        marks = (marks | {rows - 1: low, 0: high}) if low < high else {rows // 2: low}
         lines = [
-            Text.assemble((_y_label(marks.get(row) if values else None), self.faint), line)
-            for row, line in enumerate(canvas.lines())
+            Text.assemble((label, self.faint), line)
+            for label, line in zip(labels, canvas.lines(), strict=True)
         ]
-        return [*lines, Text(self._x_axis(span // 2, columns), self.faint)]
+        return [*lines, Text(" " * len(labels[0]) + self._x_axis(span // 2, columns), self.faint)]
 
     def _label_ends(
         self, canvas: Canvas, place: Callable[[float, float], Point], rows: int
@@ -86,7 +95,7 @@ class Chart:
             start = max(0, min(middle - len(label) // 2, columns - len(label)))
             if start > len(line) or not line:
                 line = line.ljust(start) + label
-        return " " * (_LABEL_WIDTH + 1) + line
+        return line
 
 
 def round_ticks(end: float, steps: Sequence[float] = ()) -> list[float]:
@@ -96,8 +105,18 @@ def round_ticks(end: float, steps: Sequence[float] = ()) -> list[float]:
     return [step * tick for tick in range(int(end // step) + 2)]
 
 
-def _y_label(value: float | None) -> str:
-    if value is None:
-        return " " * _LABEL_WIDTH + "│"
-    text = f"{value:.5g}" if len(f"{value:.5g}") < _LABEL_WIDTH else f"{value:.2g}"
-    return f"{text} ".rjust(_LABEL_WIDTH)[-_LABEL_WIDTH:] + "┤"
+def _is_far(level: float, values: Sequence[float]) -> bool:
+    low, high = min(values, default=0) / 2, max(values, default=0) / 2
+    return 0 < high - low < _LEAST_SHARE * (max(high, level / 2) - min(low, level / 2))
+
+
+def _y_labels(low: float, high: float, rows: int) -> list[str]:
+    """One for each row, with enough digits to tell them apart."""
+    marks = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
+    marks = (marks | {rows - 1: low, 0: high}) if low < high else {rows // 2: low}
+    for digits in range(5, _MOST_DIGITS + 1):
+        texts = {row: score(value, digits) for row, value in marks.items()}
+        if len(set(texts.values())) == len(texts):
+            break
+    width = max(_LEAST_LABEL_WIDTH, *map(len, texts.values()))
+    return [f"{texts.get(row, ''):>{width}} {'┤' if row in texts else '│'}" for row in range(rows)]

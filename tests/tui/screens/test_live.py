@@ -60,7 +60,7 @@ async def test_a_model_s_text_stays_text_on_every_screen(tmp_path):
         ("escape", "The GPU is [/unused]."),
         *(("f", "www"), ("end", "<b>漢字</b>"), ("b", "<b>漢字</b>"), ("2", '"text"')),
         *(
-            ("l", "a1 scored 1"),
+            ("l", "scored 1"),
             ("slash", "found"),
             ("escape", "Running best"),
             ("z", "hand-overs"),
