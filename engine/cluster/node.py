@@ -8,8 +8,6 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from teamrace.engine.agents.gate import Orders
 from teamrace.engine.agents.host import Host
 from teamrace.engine.agents.ledger import Place
@@ -18,6 +16,7 @@ from teamrace.engine.children import innermost
 from teamrace.engine.cluster.parcel import Parcel, unpack
 from teamrace.engine.cluster.relay import NODE_ITSELF, Call, Outbox, Outcome, RelayedLedger
 from teamrace.engine.config import RunConfig
+from teamrace.engine.machine import hardware
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.race.launch import open_model
 from teamrace.engine.record import events
@@ -39,7 +38,7 @@ class Setup:
     run_folder: Path | None
     """On the engine's own node."""
     neighbours: int
-    """How many actors share this node's memory."""
+    """How many actors share this node."""
     key: str
 
 
@@ -57,10 +56,6 @@ class Node:
         self._config = config = setup.config
         if config.sandbox:
             await require_sandbox()
-        if setup.neighbours > 1 and config.host_cache is None:
-            config = config.model_copy(
-                update={"host_cache": psutil.virtual_memory().available // (2 * setup.neighbours)}
-            )
         await in_thread(lambda: _obtain_models(config))
         # Among the runs, since no sandbox can read that folder.
         folder = setup.run_folder or runs_folder() / ".cluster" / setup.run_id
@@ -71,6 +66,8 @@ class Node:
             else hashlib.sha256(f"{socket.gethostname()} {folder}".encode()).hexdigest()[:12]
         )
         place, ledger = Place(node=setup.label, disk=disk), RelayedLedger(self._outbox, NODE_ITSELF)
+        if setup.neighbours > 1:
+            config = _with_a_share(config, setup.neighbours, folder)
         self._host = Host(config, setup.facts, folder, place)
         async with self._host.opened(
             functools.partial(open_model, RunFolder(folder)), ledger.emit, ledger.show
@@ -113,6 +110,17 @@ class Node:
         if seat in self._teams:
             (task := self._teams.pop(seat)[1]).cancel()
             await asyncio.wait([task])
+
+
+def _with_a_share(config: RunConfig, neighbours: int, folder: Path) -> RunConfig:
+    """Left alone, each model on a node would plan for all its cores, memory and disk."""
+    shares = {
+        "threads": max(1, hardware.cores() // neighbours),
+        "host_cache": hardware.ram_free() // (2 * neighbours),
+        "disk_cache": hardware.disk_free(folder) // (2 * neighbours),
+    }
+    unset = {name: share for name, share in shares.items() if getattr(config, name) is None}
+    return config.model_copy(update=unset)
 
 
 def _obtain_models(config: RunConfig) -> None:

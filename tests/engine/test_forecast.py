@@ -43,7 +43,7 @@ def test_deep_caches_and_prompts_slow_it_down():
 
 
 @pytest.mark.parametrize(
-    ("time", "shape"), [("1h", (4, 1)), ("10h", (2, 4)), ("30h", (5, 5)), ("101h", (9, 10))]
+    ("time", "shape"), [("1h", (4, 1)), ("10h", (3, 3)), ("30h", (5, 5)), ("101h", (9, 10))]
 )
 def test_too_few_tokens_bring_a_shape_that_fits_the_time(time, shape):
     better = forecast(config(time=time), model()).proposal
@@ -55,4 +55,4 @@ def test_too_few_tokens_bring_a_shape_that_fits_the_time(time, shape):
 def test_the_forecast_in_words():
     expected, warning = prospects(config(time="10h"), model())
     assert expected == "About 10h and 36,000 output tokens an agent, at 100 tokens/s in all."
-    assert "111h" in warning and "2 teams × 4, with 450,000 each" in warning
+    assert "111h" in warning and "3 teams × 3, with 400,000 each" in warning

@@ -131,6 +131,35 @@ def a_waiting_team_gets_a_node_that_joins(folder):
     assert summary["status"] == "stopped" and len({team["node"] for team in summary["teams"]}) == 2
 
 
+def each_gpu_holds_one_model(folder):
+    """Ray takes a node's word for how many GPUs it has. The models then run on the CPU."""
+    run = RunFolder(folder / "run")
+    with LocalCluster(folder) as cluster:
+        cluster.add_worker("cards", "--num-gpus=2")
+        cluster.add_worker("plain")
+        flags = ["--param", "n=6", "--model", "tiny", "--ray", cluster.address, "--out", run.path]
+        with engine("run", "labs", "--teams", 4, "--team-size", 1, *flags) as process:
+            wait_until(
+                lambda: run.log_file.exists() and all(t.spent.turns for t in run.state().teams), 200
+            )
+            models = [
+                child
+                for node in cluster.nodes.values()
+                for child in node.children(recursive=True)
+                if "teamrace.engine.models.local.worker" in command_of(child)
+            ]
+            assert sorted(model.environ()["CUDA_VISIBLE_DEVICES"] for model in models) == ["0", "1"]
+            assert sorted(team.node[-2:] for team in run.state().teams) == ["/1", "/1", "/2", "/2"]
+            process.kill()
+            wait_until(lambda: not any(is_alive(model.pid) for model in models))
+
+
+def command_of(process):
+    with contextlib.suppress(psutil.Error):
+        return process.cmdline()
+    return []
+
+
 def a_local_cluster_runs_the_real_model_on_loopback_alone(folder):
     run = RunFolder(folder / "run")
     flags = ["--param", "n=6", "--model", "tiny", "--ray", "local", "--out", run.path]

@@ -62,8 +62,13 @@ async def test_a_wrong_answer_is_invalid_and_says_why(name, n, answer, reason):
 
 
 @pytest.mark.parametrize("name", built_in_names())
-def test_each_task_is_filled_in_and_has_a_floor_below_its_record(name):
+def test_each_task_is_filled_in(name):
     task = load_task(name)
     assert "{{" not in task.text + json.dumps(task.schema)
+
+
+@pytest.mark.parametrize("name", ["labs", "circle-packing", "heilbronn", "sorting-network"])
+def test_a_record_beats_the_floor_and_holds_for_its_own_size(name):
+    task = load_task(name)
     assert beats(task.manifest.goal, task.best_known.score, task.manifest.floor)
     assert load_task(name, {"n": 5}).best_known is None

@@ -26,6 +26,12 @@ def gpu_devices() -> list[Path]:
     return [path for name in ("nvidia*", "dri", "kfd", "dxg") for path in Path("/dev").glob(name)]
 
 
+def gpu_variables() -> dict[str, str]:
+    """Which cards the user, or Ray, has given this process."""
+    endings = ("_VISIBLE_DEVICES", "_DEVICE_ORDER", "_DEVICE_ORDINAL", "_DEVICE_SELECTOR")
+    return {name: value for name, value in os.environ.items() if name.endswith(endings)}
+
+
 @dataclass(frozen=True)
 class Access:
     readable: tuple[Path, ...] = ()

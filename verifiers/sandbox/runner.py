@@ -16,6 +16,7 @@ from teamrace.verifiers.sandbox.access import (
     SYSTEM_PATHS,
     Access,
     gpu_devices,
+    gpu_variables,
     readable_except,
 )
 from teamrace.verifiers.sandbox.limits import MIB, Limits
@@ -134,6 +135,7 @@ class Sandbox:
             "GIT_CONFIG_NOSYSTEM": "1",  # git fails if it cannot read the file in /etc.
             "LANG": "C.UTF-8",
             "PYTHONUNBUFFERED": "1",  # What was printed before a time limit is not lost.
+            **(gpu_variables() if grants.gpu else {}),
             **grants.variables,
         }
         for name, first in (

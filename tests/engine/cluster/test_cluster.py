@@ -13,6 +13,7 @@ from teamrace.verifiers.errors import UserError
     [
         "a_node_dies_and_another_joins",
         "a_waiting_team_gets_a_node_that_joins",
+        "each_gpu_holds_one_model",
         "a_local_cluster_runs_the_real_model_on_loopback_alone",
     ],
 )

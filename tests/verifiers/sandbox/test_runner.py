@@ -11,7 +11,7 @@ from support.processes import is_alive, wait_until
 from support.scripted import until
 from teamrace.verifiers.sandbox.availability import require_sandbox
 from teamrace.verifiers.sandbox.limits import Limits
-from teamrace.verifiers.sandbox.runner import Sandbox
+from teamrace.verifiers.sandbox.runner import Grants, Sandbox
 
 OPTIMISE = (
     "from scipy.optimize import minimize; "
@@ -38,6 +38,13 @@ async def test_the_trial_command_passes_here_and_notices_an_open_sandbox(monkeyp
 
 async def test_a_scipy_optimiser_runs(folder):
     assert (await shell(folder, f'python -c "{OPTIMISE}"')).output == "3.0\n"
+
+
+@pytest.mark.parametrize(("gpu", "seen"), [(True, "1"), (False, "")])
+async def test_a_command_with_the_gpu_keeps_to_the_chosen_card(folder, monkeypatch, gpu, seen):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    command = ["bash", "-c", "echo -n $CUDA_VISIBLE_DEVICES"]
+    assert (await Sandbox(grants=Grants(gpu=gpu)).run(command, folder, Limits())).output == seen
 
 
 async def test_output_and_the_exit_code_come_back(folder):
