@@ -18,6 +18,7 @@ from teamrace.engine.settings import (
     Duration,
     Effort,
     Prices,
+    RayAddress,
     Sampling,
     Servers,
     Size,
@@ -80,7 +81,7 @@ class RunConfig(TaskChoice):
 
     seed: int = Field(default_factory=lambda: secrets.randbelow(1 << 31))
     broker: BrokerUrl | None = None
-    ray: str | None = None
+    ray: RayAddress | None = None
     node_teams: Count | None = None
     """The most teams on one node, or on one of its GPUs. The others wait."""
     sandbox: bool = True

@@ -38,6 +38,16 @@ def _broker_url(url: str) -> str:
     return url
 
 
+def _ray_address(address: str) -> str:
+    address = address.strip()
+    if address.lower() in ("local", "auto"):
+        return address.lower()
+    host, _, port = address.rpartition(":")
+    if not host or "/" in host or not port.isdecimal() or not 0 < int(port) < 1 << 16:
+        raise ValueError("Write local, or the HOST:PORT that `ray start --head` printed")
+    return address
+
+
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Duration = Annotated[Amount, Field(gt=0), BeforeValidator(_seconds)]
@@ -45,6 +55,7 @@ Share = Annotated[Amount, Field(le=1)]
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
 Servers = Annotated[list[Annotated[str, AfterValidator(_server_url)]], ONE_OR_MORE]
 BrokerUrl = Annotated[str, AfterValidator(_broker_url)]
+RayAddress = Annotated[str, AfterValidator(_ray_address)]
 Counts = Annotated[list[Count], BeforeValidator(_listed)]
 Effort = Literal["none", "low", "medium", "high", "xhigh"]
 

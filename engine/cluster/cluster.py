@@ -32,9 +32,12 @@ LOOK_SECONDS = 1
 MOST_CRASHES = 3
 """Of one node's actor. After that the node is left alone."""
 
+_NO_NODE = "No node is left. The run waits for one."
 _POLL_SECONDS = 0.1
-_SPACING_SECONDS = 0.03
-"""Between two teams' starts. Teams that start in step stay in step, and queue at every turn."""
+_HEAD_SECONDS = 30
+"""After twice as long without its head, Ray ends this process with no word in the log."""
+_SPACING_SECONDS, _SPREAD_SECONDS = 0.03, 3
+"""Between two teams' starts, and over all. Teams that start in step queue at every turn."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Cluster:
     async def tend(self) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
-                for slot in await in_thread(lambda: list(self._slots())):
+                for slot in await self._look():
                     if slot not in self._tended and self._crashes[slot] < MOST_CRASHES:
                         self._tended.add(slot)
                         self._starting.add(slot)
@@ -93,10 +96,19 @@ class Cluster:
                 self._has_looked = True
                 await asyncio.sleep(LOOK_SECONDS)
 
+    async def _look(self) -> list[Slot]:
+        try:
+            return await asyncio.wait_for(in_thread(lambda: list(self._slots())), _HEAD_SECONDS)
+        except TimeoutError:
+            raise UserError(
+                f"The Ray head has not answered for {_HEAD_SECONDS} seconds.",
+                "Start it again and resume, or resume with --ray off.",
+            ) from None
+
     async def _seat(self, number: int, ledger: Ledger) -> tuple[Worker, int]:
         """Where its files are, if there is room, and otherwise where the fewest agents are."""
         async with self._one_at_a_time:
-            await asyncio.sleep(_SPACING_SECONDS)
+            await asyncio.sleep(min(_SPACING_SECONDS, _SPREAD_SECONDS / len(self._state.teams)))
         team, most = self._state.teams[number - 1], self._state.config.node_teams
         while not (free := [w for w in self._ready if not most or len(w.seats) < most]):
             await asyncio.sleep(_POLL_SECONDS)
@@ -147,17 +159,15 @@ class Cluster:
             text = f"{slot.label} was lost ({error}). Its teams go on elsewhere."
             fix = "Check that it has this teamrace, in the same Python."
             self._refusal = self._refusal or UserError(f"{slot.label} cannot race: {error}.", fix)
-        finally:
-            worker.kill()
-            self._ready = [each for each in self._ready if each is not worker]
-            self._starting.discard(slot)
+        self._ready = [each for each in self._ready if each is not worker]
+        self._starting.discard(slot)
+        await in_thread(worker.kill)  # When the run ends, Ray ends the actors itself.
         if worker.infos or slot not in self._seen:  # Ray lists a dead node as alive for a while.
             await self._emit(events.Notice(text=text))
         self._seen.add(slot)
         if self.infos and not self._ready:
-            await self._emit(
-                events.Paused(cause="server", text="No node is left. The run waits for one.")
-            )
+            if state.pauses.get("server") != _NO_NODE:
+                await self._emit(events.Paused(cause="server", text=_NO_NODE))
         elif "server" in state.pauses:  # The lost node may be the one that paused it.
             await self._emit(events.Continued(cause="server"))
         self._tended.discard(slot)

@@ -48,11 +48,13 @@ def cull(state: RunState) -> Culled:
     dropped = [racing[n] for n in trailing([-math.inf if s is None else sign * s for s in scores])]
     gone = {team.number for team in dropped}
     specs = {team.number: team.spec for team in racing if team.number not in gone}
-    agents = sum(spec.size for spec in specs.values())
     for name in _BUDGETS:
         freed = sum(max(0, _allowed(team, name) - _used(team.spent, name)) for team in dropped)
-        more = freed / agents if name == "dollars" else int(freed // agents)
+        agents = sum(spec.size for spec in specs.values())
         for number, spec in specs.items():
+            # What does not divide evenly is left for the next team.
+            more = freed / agents if name == "dollars" else int(freed // agents)
+            freed, agents = freed - more * spec.size, agents - spec.size
             specs[number] = spec.model_copy(
                 update={name: (now := getattr(spec, name)) and now + more}
             )

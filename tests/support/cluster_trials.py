@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import subprocess
 import sys
 import time
@@ -152,6 +153,46 @@ def each_gpu_holds_one_model(folder):
             assert sorted(team.node[-2:] for team in run.state().teams) == ["/1", "/1", "/2", "/2"]
             process.kill()
             wait_until(lambda: not any(is_alive(model.pid) for model in models))
+
+
+def the_head_dies(folder):
+    run = RunFolder(folder / "run")
+    with LocalCluster(folder) as cluster, mock_server(slow_shell) as server:
+        cluster.add_worker("first")
+        flags = ["--server", server.url, "--ray", cluster.address, "--out", run.path]
+        with engine("run", write_task(folder), "--teams", 1, "--team-size", 1, *flags) as process:
+            wait_until(lambda: run.log_file.exists() and run.state().spent.turns)
+            cluster.kill("head")
+            summary = json.loads(process.communicate(timeout=120)[0])
+        assert summary["status"] == "failed" and "head has not answered" in summary["reason"]
+        turns = summary["usage"]["turns"] + 1
+        resumed = teamrace("resume", run.path, "--ray", "off", "--agent-turns", turns, "--json")
+    assert json.loads(resumed.stdout)["usage"]["turns"] == turns
+
+
+def a_local_cluster_ends_with_its_engine(folder):
+    run = RunFolder(folder / "run")
+    with mock_server(slow_shell) as server:
+        flags = ["--server", server.url, "--ray", "local", "--out", run.path]
+        with engine("run", write_task(folder), *flags) as process:
+            wait_until(lambda: run.log_file.exists() and run.state().spent.turns, 120)
+            children = psutil.Process(process.pid).children(recursive=True)
+    wait_until(lambda: not any(is_alive(child.pid) for child in children), 30)
+
+
+def a_port_that_is_not_rays_can_be_left(folder):
+    with socket.create_server(("127.0.0.1", 0)) as silent, mock_server(slow_shell) as server:
+        flags = ["--server", server.url, "--ray", f"127.0.0.1:{silent.getsockname()[1]}"]
+        with engine("run", write_task(folder), *flags, "--out", folder / "run") as process:
+            silent.settimeout(60)
+            with silent.accept()[0], silent.accept()[0]:  # The second is Ray's own.
+                process.terminate()
+                assert json.loads(process.communicate(timeout=30)[0])["status"] == "stopped"
+
+
+def slow_shell(body):
+    time.sleep(0.3)
+    return tool_call("shell", command=f"echo {len(body['messages'])}")
 
 
 def command_of(process):

@@ -6,8 +6,10 @@ from support.processes import teamrace
 from support.tasks import ECHO_SCORER, write_task
 from teamrace.engine.config import RunConfig
 from teamrace.engine.race.begin import try_task
+from teamrace.tasks.catalogue import load_task
 from teamrace.tasks.check import check_task
 from teamrace.tasks.choice import TaskChoice
+from teamrace.tasks.toolchain import lacking
 from teamrace.verifiers.errors import UserError
 
 COMMAND = 'goal = "max"\nfloor = 0\nanswer = "file"\nscore = "./s.sh"'
@@ -24,9 +26,10 @@ def test_a_new_task_works_and_is_never_written_over(tmp_path):
 
 
 def test_every_built_in_task_passes():
-    assert {each["status"] for each in json.loads(teamrace("tasks", "check", "--json").stdout)} == {
-        "ok"
-    }
+    reports = json.loads(teamrace("tasks", "check", "--json").stdout)
+    others = {each["task"]: each["status"] for each in reports if each["status"] != "ok"}
+    has_lean = not lacking(load_task("lean-proofs"))
+    assert len(reports) == 16 and others == ({} if has_lean else {"lean-proofs": "unavailable"})
 
 
 @pytest.mark.parametrize(
