@@ -33,6 +33,7 @@ class Terminal:
         self.fd, theirs = pty.openpty()
         termios.tcsetwinsize(self.fd, (60, 200))
         variables = os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)  # A user's program is compiled once.
         self.process = psutil.Popen(
             [TEAMRACE, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=variables
         )

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
+from textual.events import ScreenResume
 from textual.screen import Screen
 from textual.widgets import Button, Checkbox, Input, Select, Static
 
@@ -35,6 +36,7 @@ from teamrace.verifiers.places import runs_folder
 
 class SetupScreen(Screen[None]):
     AUTO_FOCUS = "#task"
+    HORIZONTAL_BREAKPOINTS = []  # Each would style all the fields again.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "start", "Start", tooltip="Start the race"),
         Binding("ctrl+r", "check", "Check", tooltip="Try the task without a model"),
@@ -74,6 +76,9 @@ class SetupScreen(Screen[None]):
         if self._like:
             self.query_one(SetupForm).fill(self._like.as_settings())
         self.call_after_refresh(self._look_at_machine)
+
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        event.refresh_styles &= self._is_painted  # At first, they have only just been applied.
 
     @work
     async def _look_at_machine(self) -> None:

@@ -1,16 +1,21 @@
 """Measure a model's speed from the setup screen: a small one unasked, a large one on a key."""
 
+from __future__ import annotations
+
 import asyncio
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
-from teamrace.engine.models.local.layout import Layout, ModelFile, time_model
 from teamrace.engine.units import GIB
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.errors import UserError
+
+if TYPE_CHECKING:  # It imports much, and the form should not wait for that.
+    from teamrace.engine.models.local.layout import Layout, ModelFile
 
 _SMALL = 2 * GIB
 _OFFER = "ctrl+t loads the model and measures its speed, for a forecast."
@@ -57,6 +62,8 @@ class SpeedGauge(Static):
             await asyncio.wait([self._measuring])
 
     async def _measure(self, file: ModelFile, layout: Layout) -> None:
+        from teamrace.engine.models.local.layout import time_model
+
         try:
             await time_model(file, layout)
             self.post_message(self.Measured())

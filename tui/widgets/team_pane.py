@@ -1,10 +1,12 @@
 """One team: its messages, posts and scores, and what its agents are writing."""
 
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from rich.segment import Segment
 from rich.style import Style
 from textual.content import Content
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -53,12 +55,18 @@ class TeamPane(Widget):
         writing = sorted(feed.writing.get(team.number, {}).items())[: max(1, self.size.height // 3)]
         leads = bool(feed.state.best and feed.state.best.team == team.number)
         dots = _dots(feed, team)
-        key = (team.number, team.last_seq, writing, leads, dots, chosen, self.size, self.app.theme)
-        if key == self._shown:
-            return False
-        self._number, self._digits, self._shown = team.number, len(str(team.spec.size)), key
+        frame = (team.number, wording.team_score(team), wording.marks(team), team.node)
+        key = (frame, leads, dots, chosen, self.size, self.app.theme)
         lines: list[Activity | tuple[int, str]] = [*team.activity, *writing]
-        self._lines = lines[-max(1, self.size.height) :]
+        before, self._lines = self._lines, lines[-max(1, self.size.height) :]
+        if key == self._shown:  # While agents write, most of the pane stays as it is.
+            rows = [
+                y for y, (old, new) in enumerate(zip_longest(before, self._lines)) if old != new
+            ]
+            if rows:
+                self.refresh(Region(0, rows[0], self.size.width, rows[-1] - rows[0] + 1))
+            return bool(rows)
+        self._number, self._digits, self._shown = team.number, len(str(team.spec.size)), key
         self.set_class(chosen, "-chosen")
         self.border_title = Content.assemble(
             (
