@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import sys
 from collections import deque
 from collections.abc import AsyncIterator, Coroutine
@@ -101,13 +102,14 @@ class Child:
 
 
 @contextlib.asynccontextmanager
-async def child_process(module: str) -> AsyncIterator[Child]:
+async def child_process(module: str, **default_variables: str) -> AsyncIterator[Child]:
     """It gets its own session, so that Ctrl-C reaches only its owner, which ends it in order."""
     process = await asyncio.create_subprocess_exec(
         *python_module(module),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,
+        env=default_variables | os.environ,
         start_new_session=True,
         limit=_MAX_LINE_BYTES,
     )

@@ -29,6 +29,9 @@ from teamrace.verifiers.errors import UserError
 MAX_RESTARTS = 3
 """In a row, with no reply finished in between."""
 
+_WORKER = "teamrace.engine.models.local.worker"
+_SPINS = "1000"
+"""By default, a CPU thread spins so long for another that any busy program stalls the model."""
 _OUT_OF_MEMORY = re.compile("out of memory|OutOfDeviceMemory|to allocate", re.IGNORECASE)
 
 
@@ -128,7 +131,7 @@ class LocalModel:
 
     async def keep_running(self) -> None:
         while True:
-            async with child_process("teamrace.engine.models.local.worker") as child:
+            async with child_process(_WORKER, GOMP_SPINCOUNT=_SPINS) as child:
                 child.send(self._load.model_dump_json())
                 failure = await self._serve(child)
                 self.child = None
