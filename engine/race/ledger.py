@@ -19,6 +19,8 @@ class LogLedger:
         self._show = show
 
     async def emit(self, *batch: events.AnyEvent) -> int:
+        if self._team.stopped:  # It is being cancelled, and its budget may be another's by now.
+            await asyncio.Future()
         return await self._recorder.emit(*batch)
 
     def show(self, live: events.Live) -> None:

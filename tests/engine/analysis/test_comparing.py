@@ -1,5 +1,7 @@
+import asyncio
 import csv
 import json
+import random
 import shutil
 
 import pytest
@@ -158,13 +160,20 @@ async def test_under_a_manager_workers_cannot_read_each_other(tmp_path):
     ]
 
 
-async def test_culling_gives_the_trailing_teams_budget_to_the_leaders(tmp_path):
+@pytest.mark.parametrize("seed", range(4))
+async def test_culling_gives_the_trailing_teams_budget_to_the_leaders(seed, tmp_path):
+    chance = random.Random(seed)
+
     async def script(speaker, turn, request):
-        if turn == 1:
+        if turn == 1:  # From here on in step, so that replies arrive while teams are culled.
             await until(lambda: all(team.best for team in race.state.teams))
+            await together.wait()
+        for _ in range(chance.randrange(3)):
+            await asyncio.sleep(0)
         return "" if turn else call("submit", answer={"value": speaker.team})
 
     task = write_task(tmp_path, toml='goal = "min"\nfloor = 9')
+    together = asyncio.Barrier(4)
     race = Race(tmp_path, script, task=task, teams=4, agent_turns=20, cull=True)
     state = (await race).state
     assert [event.teams for event in race.events("culled")] == [[3, 4], [2]]
