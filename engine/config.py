@@ -110,9 +110,10 @@ class RunConfig(TaskChoice):
         if self.teams and self.agent_count:
             raise ValueError("Give either teams or agents, not both")
         arms = len({*self.team_sizes}) + len(self.arm)
-        if (asked := arms * self.repeats * (self.agent_count or 0)) > MAX_AGENTS or (
-            asked := self.agents
-        ) > MAX_AGENTS:
+        asked = arms * self.repeats * (self.agent_count or 0)
+        if asked <= MAX_AGENTS:  # Counting them exactly lays out every team.
+            asked = self.agents
+        if asked > MAX_AGENTS:
             raise ValueError(f"They ask for {asked:,} agents; the limit is {MAX_AGENTS:,}")
         if self.team_size and self.agent_count and self.agent_count % self.team_size:
             raise ValueError(f"Teams of {self.team_size} cannot make {self.agent_count} agents")
@@ -184,21 +185,11 @@ class RunConfig(TaskChoice):
         groups: dict[str, list[TeamGroup]] = {"": []}
         for group in sorted(self.groups, key=lambda group: group.own_model):
             groups.setdefault(group.own_model, []).append(group)
-        return {
-            key: self.model_copy(
-                update={"team": teams}
-                | (
-                    {
-                        "model": teams[0].model,
-                        "server": teams[0].server or self.server,
-                        "context": None,
-                    }
-                    if key
-                    else {}
-                )
-            )
-            for key, teams in groups.items()
-        }
+        configs = {"": self.model_copy(update={"team": groups.pop("")})}
+        for key, teams in groups.items():
+            own = {"model": teams[0].model, "server": teams[0].server or self.server}
+            configs[key] = self.model_copy(update=own | {"team": teams, "context": None})
+        return configs
 
     def without_secrets(self) -> Self:
         broker = self.broker and str(BrokerAddress.parse(self.broker))

@@ -56,6 +56,10 @@ class TeamSpec(Table):
     variant: str = ""
     """How it differs from a plain team of its size, in words."""
 
+    @property
+    def agents_worth(self) -> float:
+        return self.weight or self.size
+
 
 def guided_size(agents: int) -> int:
     """The paper used teams of ten, and found 3 to 5 best on small budgets."""

@@ -29,6 +29,11 @@ def beats(goal: Goal, score: float, other: float | None) -> bool:
     return other is None or (score > other if goal == "max" else score < other)
 
 
+def sign_of(goal: Goal) -> int:
+    """A score times this is better when it is higher."""
+    return 1 if goal == "max" else -1
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

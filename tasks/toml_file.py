@@ -28,17 +28,22 @@ ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(val
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
 
-def read_text(path: Path) -> str:
+def read_limited(path: Path, most: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise UserError(
-                f"{path} is over the limit of 1 MB.", "Check that it is the right file."
-            )
-        return decode(data)
+            data = file.read(most + 1)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    if len(data) > most:
+        raise UserError(
+            f"{path} is over the limit of {most >> 20} MB.", "Check that it is the right file."
+        )
+    return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(read_limited(path, MAX_FILE_BYTES))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
 

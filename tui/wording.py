@@ -126,8 +126,8 @@ def best(state: RunState) -> str:
         aside += f" No team beat the head start, {score(start.score)}, from {start.run}."
     if state.config.cull:
         aside += " The run was culled, so its teams are no samples."
-    if state.unseen and state.has_unseen:
-        found = f"scores {score(state.unseen.score)}" if state.unseen.valid else "has no score"
+    if unseen := state.unseen_of(state.best):
+        found = f"scores {score(unseen.score)}" if unseen.valid else "has no score"
         aside = f" On unseen cases it {found}.{aside}"
     if state.best is None:
         if state.task.graded_at_deadline and state.status != "finished":

@@ -51,9 +51,11 @@ def likeness_over_time(folder: RunFolder, state: RunState) -> dict[Key, dict[flo
             ]
     rows.sort()
     curves: dict[Key, dict[float, float]] = defaultdict(dict)
-    for share in SHARES:
-        latest: dict[Agent, frozenset[str]] = {}
-        for who, (file, digest) in {r[1]: r[2:] for r in rows[: round(share * len(rows))]}.items():
+    latest: dict[Agent, frozenset[str]] = {}
+    ends = [round(share * len(rows)) for share in SHARES]
+    for share, (start, end) in zip(SHARES, itertools.pairwise([0, *ends]), strict=True):
+        for who, (file, digest) in {row[1]: row[2:] for row in rows[start:end]}.items():
+            latest.pop(who, None)
             with contextlib.suppress(UserError):  # The scores matter more than this plot.
                 latest[who] = features(file, folder.answer(file, digest))
         for key, pairs in _pairs(state, sorted(latest)).items():

@@ -10,6 +10,7 @@ import numpy as np
 from teamrace.engine.analysis import statistics
 from teamrace.engine.analysis.samples import POOLED, Sample, pool_name
 from teamrace.engine.analysis.sources import Evidence
+from teamrace.tasks.manifest import sign_of
 from teamrace.verifiers.errors import UserError
 
 _TIES_TO_TRUST = 30
@@ -108,7 +109,7 @@ def make_report(evidence: Evidence, agents: int | None) -> Report:
         )
     filled = min(size * len(pool) for (_, size), pool in grouped.items())
     agents = agents or evidence.agents or max(filled, *(size for _, size in grouped))
-    sign, rng = 1 if evidence.goal == "max" else -1, np.random.default_rng(0)
+    sign, rng = sign_of(evidence.goal), np.random.default_rng(0)
     pools = [_pool(grouped[key], agents, sign, evidence.floor, rng) for key in sorted(grouped)]
     return Report(evidence, agents, pools, dict(left_out), _advise(pools, sign))
 

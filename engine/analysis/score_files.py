@@ -11,6 +11,7 @@ from typing import get_args
 from teamrace.engine.analysis.samples import POOLED, Sample, Status, samples_of
 from teamrace.engine.record.state import RunState
 from teamrace.tasks.manifest import Goal
+from teamrace.tasks.toml_file import read_limited
 from teamrace.verifiers.errors import UserError, suggest
 from teamrace.verifiers.text import decode, shorten
 
@@ -101,13 +102,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Row]]:
 
 
 def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{path} is over the limit of 16 MB.", "Check that it is the right file.")
+    data = read_limited(path, MAX_BYTES)
     try:
         return decode(data)
     except UnicodeDecodeError:  # Excel's own CSV. Only an arm's name could come out wrong.

@@ -149,11 +149,8 @@ class Cluster:
         try:
             await first_error(worker.ask("serve", setup), worker.relay(), self._admit(slot, worker))
         except UserError as error:
-            self._refusal, self._crashes[slot], text = (
-                error,
-                MOST_CRASHES,
-                f"{error} It gets no team.",
-            )
+            self._refusal, self._crashes[slot] = error, MOST_CRASHES
+            text = f"{error} It gets no team."
         except NodeLostError as error:
             self._crashes[slot] += 1
             text = f"{slot.label} was lost ({error}). Its teams go on elsewhere."

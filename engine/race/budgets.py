@@ -37,14 +37,11 @@ def change_budget(
         if not team:
             config = _with_total(config, key, amount, adds)
         if key in _IN_SPEC:
-            worth = {n: spec.weight or spec.size for n, spec in specs.items()}
-            total = (
-                sum(worth.values())
-                if team
-                else sum(t.spec.weight or t.spec.size for t in state.teams)
-            )
+            total = sum(each.spec.agents_worth for each in ([team] if team else state.teams))
             for number, spec in specs.items():
-                share = amount * worth[number] / total / spec.size if key == "dollars" else amount
+                share = (
+                    amount * spec.agents_worth / total / spec.size if key == "dollars" else amount
+                )
                 if not (key == "dollars" and spec.dollars_a_second):  # Its dollars buy time.
                     specs[number] = _with_share(spec, _IN_SPEC[key], share, adds)
     changes = ", ".join(f"{key.replace('_', ' ')} {given}" for key, given in settings.items())
@@ -67,8 +64,9 @@ def change_budget(
 
 def spent_budget(state: RunState) -> tuple[str, str] | None:
     """The setting that leaves the run nothing to do, and how much of it is spent."""
-    if (seconds := state.config.seconds) and state.raced >= seconds:
-        return "time" if seconds == state.config.time else "dollars", format_duration(state.raced)
+    if state.time_is_up:
+        setting = "time" if state.config.seconds == state.config.time else "dollars"
+        return setting, format_duration(state.raced)
     agents = [(a, team.spec) for team in state.teams if not team.stopped for a in team.agents]
     if any(agent.doing != "done" and agent.spent.share_of(spec) < 1 for agent, spec in agents):
         return None

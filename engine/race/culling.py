@@ -7,6 +7,7 @@ from teamrace.engine.record import events
 from teamrace.engine.record.events import Culled
 from teamrace.engine.record.recorder import Recorder
 from teamrace.engine.record.state import RunState, Spent, TeamState
+from teamrace.tasks.manifest import sign_of
 
 CHECKPOINTS = (0.25, 0.5)
 """Shares of the whole budget. The trailing half goes at each."""
@@ -43,7 +44,7 @@ class Culler:
 def cull(state: RunState) -> Culled:
     """Time needs no handing over: with fewer teams, each gets more of the model."""
     racing = [team for team in state.teams if not team.stopped]
-    sign = 1 if state.task.goal == "max" else -1
+    sign = sign_of(state.task.goal)
     scores = [team.practice if team.best is None else team.best_score for team in racing]
     dropped = [racing[n] for n in trailing([-math.inf if s is None else sign * s for s in scores])]
     gone = {team.number for team in dropped}

@@ -72,8 +72,8 @@ async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[R
 
 async def adopt(folder: RunFolder, verdicts: list[events.VerdictGiven]) -> None:
     """Make a preview's scores the ones that count. A live engine works them out itself."""
-    _refuse_new_failures(folder.state(), verdicts)
     if folder.engine_alive():
+        _refuse_new_failures(folder.state(), verdicts)
         await command_run(folder, Command(command="rescore"))
         return
     with open(folder.lock()):

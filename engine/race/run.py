@@ -125,7 +125,7 @@ class _Race:
                 self._link.answer(command, error)
 
     async def _race_teams(self) -> events.RunEnded:
-        if (seconds := self._state.config.seconds) and self._state.raced >= seconds:
+        if self._state.time_is_up:
             return await self._watch_clock()
         await self._field.run()
         teams = self._state.teams

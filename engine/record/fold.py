@@ -187,9 +187,7 @@ def _fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven
 
 def _fold_budget(state: RunState, event: events.BudgetChanged) -> None:
     state.config = event.config
-    for number, spec in event.specs.items():
-        state.teams[number - 1].spec = spec
-    _wake((state.teams[number - 1] for number in event.specs), "done")
+    _give_specs(state, event)
 
 
 def _fold_cull(state: RunState, event: events.Culled) -> None:
@@ -197,6 +195,10 @@ def _fold_cull(state: RunState, event: events.Culled) -> None:
     for team in (state.teams[number - 1] for number in event.teams):
         team.stopped = team.culled = True
         team.last_seq = event.seq
+    _give_specs(state, event)
+
+
+def _give_specs(state: RunState, event: events.BudgetChanged | events.Culled) -> None:
     for number, spec in event.specs.items():
         state.teams[number - 1].spec = spec
     _wake((state.teams[number - 1] for number in event.specs), "done")

@@ -25,7 +25,7 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             | ({"node": team.node} if team.node else {})
             for team in state.teams
         ],
-        "unseen": state.unseen.score if state.unseen and state.has_unseen else None,
+        "unseen": unseen.score if (unseen := state.unseen_of(state.best)) else None,
         "baseline": state.task.baseline.score,
         "less_protected": state.task.less_protected,
         "usage": state.spent.model_dump(),

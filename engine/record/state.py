@@ -11,7 +11,7 @@ from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
 from teamrace.engine.teams import TeamSpec
-from teamrace.tasks.manifest import beats
+from teamrace.tasks.manifest import beats, sign_of
 
 Status = Literal["loading", "running"] | events.Ending
 Axis = Literal["time", "tokens", "dollars"]
@@ -167,9 +167,9 @@ class RunState(Standing):
         )
 
     @property
-    def has_unseen(self) -> bool:
-        """Whether `unseen` is a verdict on the present best."""
-        return bool(self.unseen and self.best and self.unseen.sha256 == self.best.sha256)
+    def time_is_up(self) -> bool:
+        seconds = self.config.seconds
+        return bool(seconds and self.raced >= seconds)
 
     @property
     def clock_runs(self) -> bool:
@@ -178,6 +178,11 @@ class RunState(Standing):
     @property
     def phase(self) -> Status | Literal["paused"]:
         return "paused" if self.status == "running" and self.pauses else self.status
+
+    def unseen_of(self, answer: Best | events.VerdictGiven | None) -> events.VerdictGiven | None:
+        """Its verdict on the unseen cases, if it has one."""
+        is_its = self.unseen and answer and self.unseen.sha256 == answer.sha256
+        return self.unseen if is_its else None
 
     def model_of(self, team: TeamState) -> ModelInfo | None:
         return self.other_models.get(team.spec.own_model, self.model)
@@ -198,7 +203,7 @@ class RunState(Standing):
 
     def ranking(self) -> list[TeamState]:
         """Best first. A tie goes to the team that got there first."""
-        sign = -1 if self.task.goal == "max" else 1
+        sign = -sign_of(self.task.goal)
         return sorted(
             self.teams,
             key=lambda team: (0, sign * team.best.score, team.best.seq) if team.best else (1, 0, 0),

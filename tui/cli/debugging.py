@@ -26,7 +26,7 @@ def debug(**flags: Any) -> None:
 @click.command()
 @click.argument("run")
 @click.option("--apply", is_flag=True, help="Make the new scores the ones that count.")
-@click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
+@options.moved_task
 @output.json_option
 def rescore(run: str, task: str | None, apply: bool, as_json: bool) -> None:
     """Score a run's submissions again, with the scorer as it is now."""

@@ -13,6 +13,7 @@ budget = together(
     click.option("--time", metavar="12h", help="Budget: time, as 90s, 45m or 12h. With none, 1h."),
     click.option("--dollars", metavar="D", help="Budget: dollars for the whole run."),
 )
+moved_task = click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
 placement = together(
     click.option("--model", metavar="NAME", help="A preset, FILE.gguf or hf:OWNER/REPO:QUANT."),
     click.option(

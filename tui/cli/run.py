@@ -45,7 +45,7 @@ def run(earlier: str | None, **flags: Any) -> None:
 @click.argument("run")
 @options.budget
 @click.option("--finish", is_flag=True, default=None, help="Only grade it, as if its time were up.")
-@click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
+@options.moved_task
 @options.placement
 @options.display
 def resume(run: str, headless: bool, as_json: bool, **flags: Any) -> None:

@@ -175,6 +175,7 @@ def _list(as_json: bool) -> None:
     from teamrace.tasks.toolchain import lacking
 
     found = [load_task(name) for name in built_in_names()]
+    missing = {task.name: error for task in found if (error := lacking(task))}
     if as_json:
         output.print_json(
             [
@@ -184,7 +185,7 @@ def _list(as_json: bool) -> None:
                     "params": task.params,
                     "best_known": task.best_known and task.best_known.score,
                     "summary": task.manifest.summary,
-                    "available": not lacking(task),
+                    "available": task.name not in missing,
                     "install": task.manifest.install,
                 }
                 for task in found
@@ -197,10 +198,10 @@ def _list(as_json: bool) -> None:
             " ".join(f"{name}={value}" for name, value in task.params.items()),
             task.manifest.goal,
             wording.score(task.best_known.score if task.best_known else None),
-            "unavailable: see below" if lacking(task) else task.manifest.summary,
+            "unavailable: see below" if task.name in missing else task.manifest.summary,
         )
         for task in found
     ]
     output.print_table(("task", "params", "goal", "best known", ""), rows)
-    for error in filter(None, map(lacking, found)):
+    for error in missing.values():
         output.say(str(error))

@@ -20,13 +20,14 @@ def page(report: Report) -> str:
         lstrip_blocks=True,
         finalize=lambda value: harmless(value) if isinstance(value, str) else value,
     )
+    digits = content.digits(report)
     return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
         heading=content.heading(report),
         columns=content.COLUMNS,
         rows=content.rows(report),
         verdict=content.verdict(report),
         notes=content.notes(report),
-        figures=[_laid_out(figure, content.digits(report)) for figure in content.figures(report)],
+        figures=[_laid_out(figure, digits) for figure in content.figures(report)],
     )
 
 

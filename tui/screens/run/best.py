@@ -91,11 +91,8 @@ class BestScreen(RunScreen):
             (repr(verdict.score), "bold $accent"),
             f" · team {verdict.team}, agent {verdict.agent}, at {wording.clock(steps[-1].time)}",
         )
-        unseen = self.state.unseen
-        is_its = unseen is not None and unseen.sha256 == verdict.sha256
-        view.border_subtitle = (
-            f"on unseen cases: {wording.score(unseen.score)}" if unseen and is_its else ""
-        )
+        unseen = self.state.unseen_of(verdict)
+        view.border_subtitle = f"on unseen cases: {wording.score(unseen.score)}" if unseen else ""
         view.show([await self._block(tabs.active, *self._answer, steps[-2:-1])])
 
     async def _block(
