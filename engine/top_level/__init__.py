@@ -11,10 +11,6 @@ that the command line starts quickly. In the source tree, this file is in `engin
 import importlib
 from typing import TYPE_CHECKING
 
-from teamrace import _old_imports
-
-_old_imports.install()
-
 __all__ = [
     "Best",
     "Run",

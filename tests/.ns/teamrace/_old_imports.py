@@ -1,1 +1,0 @@
-../../../engine/top_level/_old_imports.py

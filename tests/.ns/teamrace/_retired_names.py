@@ -1,1 +1,0 @@
-../../../engine/top_level/_retired_names.py
