@@ -16,7 +16,6 @@ from teamrace.engine.models.files.sources import parse_source
 from teamrace.engine.units import GIB, counted, format_bytes
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.sandbox import landlock
 from teamrace.verifiers.sandbox.availability import mechanism, require_sandbox
 from teamrace.verifiers.sandbox.isolation import how_to_enable, namespaces_work
 from teamrace.verifiers.sandbox.task_python import task_python
@@ -106,14 +105,11 @@ async def _sandbox() -> Finding:
         return _from_error("sandbox", "problem", error)
     text = f"{mechanism()}, tried just now; agents get {' and '.join(task_python().packages)}"
     if sys.platform == "linux" and not namespaces_work():
-        signals = landlock.version() < landlock.SIGNAL_SCOPE_VERSION
         return Finding(
             topic="sandbox",
             level="warning",
             text=f"{text}. Namespaces are off, so commands have no /tmp, shared memory or loopback "
-            "of their own, and multiprocessing and --harness fail."
-            + " They can also signal your processes if they guess an id."
-            * signals,
+            "of their own, and multiprocessing and --harness fail.",
             fix=how_to_enable(),
         )
     return Finding(topic="sandbox", text=text)

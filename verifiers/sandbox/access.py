@@ -26,6 +26,7 @@ SYSTEM_PATHS = tuple(
     for pattern in patterns.split()
     for name in (glob.glob(pattern) if "*" in pattern else [pattern])
 )
+NETWORK_PATHS = (Path("/etc/resolv.conf"), Path("/etc/hosts"))
 DEVICES = tuple(Path("/dev", name) for name in ("null", "zero", "full", "random", "urandom"))
 GPU_PATHS = tuple(
     map(Path, ("/sys", "/proc", "/etc/OpenCL", "/etc/vulkan", "/opt/cuda", "/opt/rocm"))
@@ -47,6 +48,8 @@ class Access:
     readable: tuple[Path, ...] = ()
     listable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
+    """The first is the folder that the command runs in."""
+    devices: tuple[Path, ...] = ()
     links: tuple[tuple[str, str], ...] = ()
     """The links by which those paths are usually reached, each with its target."""
 

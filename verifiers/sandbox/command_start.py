@@ -14,6 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
     from typing import Any, NoReturn
+
+    from .call_guard import Guard
 else:
     import _signal as signal  # The wrapper's enums would be a quarter of a command's start.
 
@@ -24,7 +26,10 @@ def start(order: dict[str, Any], ending: int) -> int:
     """Return the id of the child. With namespaces, that is the parent of the command itself."""
     if order["view"]:
         namespaces.prepare()
+    guard = _guard_for(order)
     if child := os.fork():
+        if guard:
+            guard.start()
         return child
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
@@ -33,10 +38,18 @@ def start(order: dict[str, Any], ending: int) -> int:
         _give_way(order)
         if order["view"]:
             _be_process_one(order, ending)
-        _become_command(order)
+        _become_command(order, guard)
     except BaseException as error:
         os.write(ending, f"fault {error}".encode())
     os._exit(1)
+
+
+def _guard_for(order: dict[str, Any]) -> Guard | None:
+    if not order["guarded_calls"]:
+        return None
+    from .call_guard import Guard  # A command that has namespaces starts sooner without it.
+
+    return Guard(order["guarded_calls"], order["own_folders"])
 
 
 def _be_process_one(order: dict[str, Any], ending: int) -> NoReturn:
@@ -45,7 +58,7 @@ def _be_process_one(order: dict[str, Any], ending: int) -> NoReturn:
     namespaces.enter(order["view"], order["ruleset"])
     started = time.monotonic()
     if not (command := os.fork()):
-        _become_command(order)
+        _become_command(order, None)
     while (ended := os.wait())[0] != command:
         pass
     os.write(ending, f"{os.waitstatus_to_exitcode(ended[1])} {time.monotonic() - started}".encode())
@@ -65,7 +78,7 @@ def _give_way(order: dict[str, Any]) -> None:
             continue
 
 
-def _become_command(order: dict[str, Any]) -> NoReturn:
+def _become_command(order: dict[str, Any], guard: Guard | None) -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if order["terminal"] is None:
         os.setpgid(0, 0)
@@ -81,7 +94,9 @@ def _become_command(order: dict[str, Any]) -> NoReturn:
         threads_now = int(read("/proc/loadavg").split()[3].split(b"/")[1])
         _lower_limit(resource.RLIMIT_NPROC, threads_now + 2048 + order["processes"])
     if order["ruleset"] is not None:
-        confine(order["ruleset"], order["filter"])
+        listener = confine(order["ruleset"], order["filter"], is_guarded=bool(guard))
+        if guard:
+            guard.hand_over(listener)
     _furnish_home(order["environment"]["HOME"], order["home_files"])
     command, environment = order["command"], order["environment"]
     problem: Exception = FileNotFoundError(f"{command[0]} is not on the PATH")

@@ -43,7 +43,9 @@ def namespaces_work() -> bool:
         return not subprocess.run(command, cwd=folder, capture_output=True).returncode
 
 
-def view_of(access: Access, aliases: Iterable[Path], memory: int, *, gpu: bool) -> dict[str, Any]:
+def view_of(
+    access: Access, aliases: Iterable[Path], memory: int, *, gpu: bool, network: bool = False
+) -> dict[str, Any]:
     """What `namespaces.enter` builds. Each of `aliases` becomes a link to the command's folder."""
     # NVIDIA's driver names its threads through /proc. For root, that would open /proc/sys too.
     writes_proc = gpu and os.geteuid() != 0
@@ -51,7 +53,9 @@ def view_of(access: Access, aliases: Iterable[Path], memory: int, *, gpu: bool) 
     return {
         "folder": str(WORKSPACE),
         "second_places": [(STATE_FOLDER, str(HOME)), (TEMPORARY, "/tmp")],
-        "granted": [*map(str, [*granted, *access.writable[1:]])],
+        "granted": [*map(str, [*granted, *access.devices])],
+        "writable": [*map(str, access.writable[1:])],
+        "network": network,
         "links": [*access.links, *((str(a), link_from(a, WORKSPACE)) for a in aliases)],
         "memory": memory,
         "writes_proc": writes_proc,

@@ -7,7 +7,8 @@ import struct
 libc = ctypes.CDLL(None, use_errno=True)
 
 SET_DEATH_SIGNAL, SET_CHILD_SUBREAPER = 1, 36
-_SET_SECCOMP, _SET_NO_NEW_PRIVS = 22, 38
+_SET_NO_NEW_PRIVS = 38
+_SET_FILTER, _WITH_LISTENER = 1, 8
 _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF = 445, 446
 
 
@@ -32,12 +33,21 @@ def allow(ruleset: int, target: int, rights: int) -> None:
     checked(libc.syscall(_LANDLOCK_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, target), 0))
 
 
-def confine(ruleset: int, call_filter: bytes) -> None:
-    """Restrict this process and all that it starts, for good."""
+def drop_powers() -> None:
+    """Make this thread an ordinary user's, even if that user is root."""
+    checked(libc.capset(struct.pack("=Ii", 0x20080522, 0), bytes(24)))
+
+
+def confine(ruleset: int, call_filter: bytes, *, is_guarded: bool) -> int:
+    """Restrict this process and all that it starts, for good.
+
+    If it is guarded, return the descriptor on which the filter hands over calls.
+    """
     checked(libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
-    checked(libc.capset(struct.pack("=Ii", 0x20080522, 0), bytes(24)))  # Root loses its powers.
+    drop_powers()
     checked(libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0))
     os.close(ruleset)
     steps = ctypes.create_string_buffer(call_filter)
     program = struct.pack("HP", len(call_filter) // 8, ctypes.addressof(steps))
-    checked(libc.prctl(_SET_SECCOMP, 2, program, 0, 0))
+    seccomp = 317 if os.uname().machine == "x86_64" else 277
+    return checked(libc.syscall(seccomp, _SET_FILTER, _WITH_LISTENER if is_guarded else 0, program))

@@ -15,13 +15,13 @@ from pathlib import Path
 from teamrace.verifiers.sandbox.access import Access
 from teamrace.verifiers.sandbox.kernel import allow, checked, libc
 
-SIGNAL_SCOPE_VERSION = 6
+TRUNCATE_VERSION, SIGNAL_SCOPE_VERSION = 3, 6
 
 _CREATE_RULESET = 444
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_DEVICES = 1 << 6 | 1 << 11
 _REFER, _TRUNCATE, _CONNECT = 1 << 13, 1 << 14, 1 << 16
-_SINCE_VERSION = {_REFER: 2, _TRUNCATE: 3, _CONNECT: 9}
+_SINCE_VERSION = {_REFER: 2, _TRUNCATE: TRUNCATE_VERSION, _CONNECT: 9}
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _SCOPE_SOCKETS_AND_SIGNALS = 3
 READING, LISTING, READING_A_FILE = _EXECUTE | _READ_FILE | _READ_DIR, _READ_DIR, _READ_FILE
@@ -52,7 +52,7 @@ def ruleset(access: Access) -> Iterator[int]:
         for paths, rights in (
             (access.readable, READING),
             (access.listable, LISTING),
-            (access.writable, writing()),
+            ((*access.writable, *access.devices), writing()),
         ):
             for path in paths:
                 _allow(descriptor, path, rights)

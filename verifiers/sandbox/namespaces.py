@@ -43,10 +43,11 @@ def prepare() -> None:
 
 def enter(view: dict[str, Any], ruleset: int) -> None:
     """Build the new root around the working folder, and move this process into it."""
-    checked(libc.unshare(_NEW_MOUNTS | _NEW_IPC | _NEW_NETWORK))
+    checked(libc.unshare(_NEW_MOUNTS | _NEW_IPC | (0 if view["network"] else _NEW_NETWORK)))
     _mount("", "/", _RECURSIVE | _PRIVATE)
     folder, home = _copy_of(".", read_only=False), view["folder"]
     granted = [(path, _copy_of(path)) for path in view["granted"] if os.path.exists(path)]
+    granted += [(path, _copy_of(path, read_only=False)) for path in view["writable"]]
     # Any folder would do as the place for the new root. From here on no link can lead out of it.
     _mount("tmpfs", "/dev", _NO_SUID | _NO_DEVICES, "mode=755")
     os.chroot("/dev")
@@ -64,7 +65,8 @@ def enter(view: dict[str, Any], ruleset: int) -> None:
         allow(ruleset, os.open(path, os.O_PATH), rights)
     _furnish(granted, [*view["links"], *_LINKS])
     _mount("", "/", _REMOUNT | _BIND | _READ_ONLY | _NO_SUID | _NO_DEVICES)
-    _raise_loopback()
+    if not view["network"]:
+        _raise_loopback()
     os.chdir(home)
 
 

@@ -15,6 +15,7 @@ from teamrace.verifiers.sandbox import landlock, resources, seatbelt, seccomp
 from teamrace.verifiers.sandbox.access import (
     DEVICES,
     GPU_PATHS,
+    NETWORK_PATHS,
     SYSTEM_PATHS,
     Access,
     gpu_devices,
@@ -73,6 +74,10 @@ class Grants:
     """In these, `{home}` and `{tmp}` stand for the command's own folders."""
     aliases: tuple[Path, ...] = ()
     """Paths that a set-up may have recorded. With namespaces, they lead to the command's folder."""
+    network: bool = False
+    """Only a set-up or an install gets it."""
+    writable: tuple[Path, ...] = ()
+    """The folder that a set-up or an install fills. It is at its real path, which they record."""
 
 
 class Sandbox:
@@ -93,7 +98,8 @@ class Sandbox:
         self.grants = grants = grants or Grants()
         self.pool = quiet or Pool()
         roots = [*SYSTEM_PATHS, *grants.python.needs, *grants.readable, *grants.tools]
-        roots += GPU_PATHS * grants.gpu
+        roots += GPU_PATHS if grants.gpu else ()
+        roots += NETWORK_PATHS if grants.network else ()
         self._hidden = tuple(hidden)
         secrets = [_OWN_FOLDER, *self._hidden, *grants.secrets, *listening_sockets()]
         self._access = readable_except(roots, secrets)
@@ -173,7 +179,8 @@ class Sandbox:
         access = Access(
             readable=self._access.readable + extra.readable,
             listable=self._access.listable + extra.listable,
-            writable=(folder, *self._devices),
+            writable=(folder, *self.grants.writable),
+            devices=self._devices,
             links=self._access.links + extra.links,
         )
         async with contextlib.AsyncExitStack() as stack:
@@ -183,7 +190,7 @@ class Sandbox:
                 await on_start()
             ruleset = None
             if self.confined and sys.platform == "darwin":
-                command = [*seatbelt.wrapper(access), *command]
+                command = [*seatbelt.wrapper(access, network=self.grants.network), *command]
             elif self.confined:
                 ruleset = stack.enter_context(landlock.ruleset(access))
             order = runner._order(access, limits) | {"command": list(command), "ruleset": ruleset}
@@ -203,13 +210,18 @@ class Sandbox:
         folder, memory, pool = access.writable[0], limits.memory_mb * MIB, self.pool
         aliases, cpus = [folder, *self.grants.aliases], resources.usable_cpus()
         fenced = [cpu for cpu in cpus if cpu not in pool.timing_cpus]
-        is_filtered = self.confined and sys.platform != "darwin"
+        gpu, network = self.grants.gpu, self.grants.network
+        calls = seccomp.Filter(b"", {})
+        if self.confined and sys.platform != "darwin":
+            calls = seccomp.call_filter(self.isolated, network, landlock.version())
         reserve = min(DISK_RESERVE, DISK_RESERVE_SHARE * shutil.disk_usage(folder).total)
         return {
             "environment": self._environment(self.path_of(folder), limits),
             "home_files": self._home_files(),
-            "view": self.isolated and view_of(access, aliases, memory, gpu=self.grants.gpu),
-            "filter": seccomp.program(self.isolated) if is_filtered else b"",
+            "view": self.isolated and view_of(access, aliases, memory, gpu=gpu, network=network),
+            "filter": calls.program,
+            "guarded_calls": calls.guarded,
+            "own_folders": [*map(str, access.writable)],
             "seconds": limits.seconds,
             "memory": memory,
             "processes": limits.processes,

@@ -13,15 +13,19 @@ _BASE = """(version 1)
   (subpath "/private/var/db/timezone") (subpath "/private/var/select"))
 (allow file-read* file-write-data (subpath "/dev/fd"))"""
 
+_NETWORK = """(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent"))"""
 
-def wrapper(access: Access) -> list[str]:
+
+def wrapper(access: Access, *, network: bool = False) -> list[str]:
     """The words to put before a command. Paths go in as parameters, so none needs quoting."""
-    rules = [_BASE]
+    rules = [_BASE, _NETWORK] if network else [_BASE]
     parameters: list[str] = []
     for paths, operations, match in (
         (access.readable, "file-read*", "subpath"),
         (access.listable, "file-read*", "literal"),
-        (access.writable, "file-read* file-write*", "subpath"),
+        ((*access.writable, *access.devices), "file-read* file-write*", "subpath"),
     ):
         for path in paths:
             name = f"P{len(rules)}"
