@@ -1,9 +1,19 @@
 """Where a broker is."""
 
+import contextlib
 from typing import Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from teamrace.engine.frozen import Frozen
+
+
+def split_url(url: str, schemes: tuple[str, ...], form: str) -> SplitResult:
+    """The library's own errors quote the part that they refuse, which may be a password."""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url.strip())
+        if parts.scheme in schemes and parts.hostname and parts.port != 0:
+            return parts
+    raise ValueError(f"Write it as {form}")
 
 
 class BrokerAddress(Frozen):
@@ -15,9 +25,8 @@ class BrokerAddress(Frozen):
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname:
-            raise ValueError("Write it as mqtt://HOST:PORT, or mqtt://USER:PASSWORD@HOST:PORT")
+        form = "mqtt://HOST:PORT, with USER:PASSWORD@ before the host if it needs them"
+        parts = split_url(url, ("mqtt", "mqtts"), form)
         tls = parts.scheme == "mqtts"
         return cls(
             host=parts.hostname,

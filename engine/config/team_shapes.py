@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from teamrace.engine.config.value_types import Amount, Count, Harness, Prices, Servers, Table
+from teamrace.verifiers.common.toml_file import ONE_OR_MORE
 
 
 class Arm(Table):
@@ -29,6 +33,22 @@ class Arm(Table):
     def own_model(self) -> str:
         """The name of this arm's model and servers. It is empty if it uses the run's."""
         return " ".join(filter(None, [self.model, *self.server]))
+
+
+def _read_arm(value: Any) -> Any:
+    """An arm may be text, as in `size=5,manager`."""
+    if not isinstance(value, str):
+        return value
+    arm: dict[str, Any] = {}
+    for part in filter(str.strip, value.split(",")):
+        name, has_value, text = (word.strip() for word in part.partition("="))
+        name = name.lower().replace("-", "_")
+        table = arm.setdefault("prices", {}) if name in Prices.model_fields else arm
+        table[name] = text if has_value else True
+    return arm
+
+
+Arms = Annotated[list[Annotated[Arm, BeforeValidator(_read_arm)]], ONE_OR_MORE]
 
 
 class TeamGroup(Arm):

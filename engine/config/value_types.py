@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from pydantic import (
     AfterValidator,
@@ -14,13 +14,12 @@ from pydantic import (
     PlainSerializer,
 )
 
-from teamrace.engine.config.broker_address import BrokerAddress
+from teamrace.engine.config.broker_address import BrokerAddress, split_url
 from teamrace.engine.units import parse_duration, parse_size
 from teamrace.verifiers.common.api_key import VARIABLE, holds_key
+from teamrace.verifiers.common.redaction import names_a_secret
 from teamrace.verifiers.common.setting import Setting
 from teamrace.verifiers.common.toml_file import ANY_CASE, ONE_OR_MORE
-
-_NAMES_A_SECRET = re.compile("key|token|secret|auth|sig|password|cookie", re.IGNORECASE)
 
 
 def _not_boolean(value: Any) -> Any:
@@ -38,16 +37,9 @@ def _listed(value: Any) -> Any:
 
 
 def _server_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("Write it as http://HOST:PORT/v1")
+    parts = split_url(url, ("http", "https"), "http://HOST:PORT/v1")
     names = [name for name, _ in parse_qsl(parts.query)]
-    if (
-        parts.username
-        or parts.password
-        or any(map(_NAMES_A_SECRET.search, names))
-        or holds_key(url)
-    ):
+    if parts.username or parts.password or any(map(names_a_secret, names)) or holds_key(url):
         raise ValueError("A run stores this URL, so put the key in TEAMRACE_API_KEY instead")
     return parts._replace(path=parts.path.rstrip("/") or "/v1").geturl()
 
@@ -56,7 +48,7 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch("[ -~]*", value):
             raise ValueError("A header is a name of letters and dashes, and one line of ASCII")
-        if holds_key(value) or (_NAMES_A_SECRET.search(name) and f"${VARIABLE}" not in value):
+        if holds_key(value) or (names_a_secret(name) and f"${VARIABLE}" not in value):
             raise ValueError(f"A run stores its headers, so write the key as ${VARIABLE}")
     return headers
 

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import re
-import tomllib
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ import yaml
 from pydantic import ValidationError
 
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.common.toml_file import read_text
+from teamrace.verifiers.common.toml_file import MAX_DEPTH, parse_toml, read_text, too_deep
 
 ADAPTERS = Path(__file__).resolve().parents[1] / "adapters"
 
@@ -36,8 +35,15 @@ _MOST_OWN_PACKAGES = 12
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text, loader = read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     try:
-        found = yaml.load(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        depth = 0
+        for event in yaml.parse(text, loader):  # Loading a deep one would overflow C's stack.
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise too_deep(str(path))
+        found = yaml.load(text, loader)
     except (yaml.YAMLError, RecursionError) as error:
         reason = " ".join(str(error).split())
         raise UserError(f"{path} is not valid YAML: {reason}.", "Fix it.") from None
@@ -54,6 +60,8 @@ def settings_of(path: Path) -> Iterator[None]:
         raise UserError(
             f'In {path}, "{first["input"]}" cannot be used.', f"{first['msg']}."
         ) from None
+    except RecursionError:
+        raise too_deep(str(path)) from None
     except (TypeError, ValueError, AttributeError, LookupError) as error:
         reason = str(error).partition("\n")[0]
         raise UserError(
@@ -84,9 +92,7 @@ def listed_in(path: Path) -> list[str]:
         return []
     if path.suffix == ".toml":
         with settings_of(path):
-            lines = [
-                *map(str, tomllib.loads(read_text(path)).get("project", {}).get("dependencies", []))
-            ]
+            lines = [*map(str, parse_toml(path).get("project", {}).get("dependencies", []))]
     else:
         lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in read_text(path).splitlines()]
     return [line for line in lines if re.match(r"\w", line) and not _STOOD_IN_FOR.match(line)]

@@ -8,6 +8,7 @@ import sys
 import click
 
 from teamrace.verifiers.common.errors import UserError, file_error, suggest
+from teamrace.verifiers.common.redaction import redacted
 
 _MODULES = {
     "run": ("run", "resume"),
@@ -69,7 +70,7 @@ def main() -> None:
     try:
         sys.exit(teamrace(prog_name="teamrace", standalone_mode=False))
     except click.ClickException as error:
-        _fail(f"{error.format_message()} See --help.", 2)
+        _fail(f"{redacted(error.format_message())} See --help.", 2)
     except click.Abort:
         sys.exit(130)
     except UserError as error:

@@ -21,7 +21,7 @@ def without_key(text: str) -> str:
 
 
 def environment_without_key() -> dict[str, str]:
-    """For a command that runs outside the sandbox, such as a task's set-up."""
+    """For a command that runs outside the sandbox, such as the user's own set-up."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -6,16 +6,18 @@ import os
 import shutil
 from collections.abc import Iterable
 
+from teamrace.verifiers.common.redaction import redacted
+
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class UserError(Exception):
-    """A problem that the user can fix. It is shown without a traceback."""
+    """A problem that the user can fix. It is shown without a traceback, and without any key."""
 
     def __init__(self, cause: str, fix: str) -> None:
-        super().__init__(cause, fix)
-        self.cause = cause
-        self.fix = fix
+        self.cause = redacted(cause)
+        self.fix = redacted(fix)
+        super().__init__(self.cause, self.fix)
 
     def __str__(self) -> str:
         return f"{self.cause} {self.fix}"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 Group = Literal["task", "teams", "comparison", "budget", "machine", "model", "run"]
 
@@ -26,6 +26,34 @@ class Setting:
     """With a label, the setup form has a field for it."""
     hint: str = ""
     """What that field shows while it is empty."""
+
+
+def _in_turn(value: Any) -> Any:
+    if not (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
+        return value
+    if len(value) == 1:
+        return value[0]
+    return " && ".join(map(_grouped, value)) or None
+
+
+def _grouped(command: str) -> str:
+    """After a comment or a here-document, the bracket needs a line of its own."""
+    return f"( {command}\n)" if "#" in command or "\n" in command else f"( {command} )"
+
+
+def as_table(value: Any) -> Any:
+    """Read one `NAME=VALUE`, or a list of them, as their repeatable flag does."""
+    pairs = [value] if isinstance(value, str) else value
+    if not isinstance(pairs, list | tuple):
+        return value
+    if not all(isinstance(pair, str) and "=" in pair for pair in pairs):
+        raise ValueError("Write each as NAME=VALUE")
+    return {name.strip(): text for name, _, text in (pair.partition("=") for pair in pairs)}
+
+
+IN_TURN = BeforeValidator(_in_turn)
+"""For a command that may be a list of commands, each of which must pass."""
+PAIRS = BeforeValidator(as_table)
 
 
 def declared(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, Setting]]:

@@ -11,12 +11,19 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import ErrorDetails
 
 from teamrace.verifiers.common.errors import UserError, suggest
+from teamrace.verifiers.common.redaction import names_a_secret, redacted, redacted_line
 from teamrace.verifiers.common.text import UNICODE, decode, shorten
 
 MAX_FILE_BYTES = 1024 * 1024
+MAX_DEPTH = 32
 
 _KEPT_AS_WRITTEN = ("params", "fields", "headers")
 """The keys within these tables are not ours."""
+_MAY_HOLD_KEYS = ("server", "broker", "ray", "headers", "fields", "env")
+"""An error does not quote the value of these settings."""
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_ENDLESS_KEY = re.compile(rf"(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{200}}", re.MULTILINE)
+"""The parser's time grows with the square of a dotted key's length, so it must not get this."""
 _RULES = {
     **dict.fromkeys(("int_parsing", "int_from_float", "int_type"), "It must be a whole number"),
     **dict.fromkeys(("float_parsing", "float_type"), "It must be a number"),
@@ -52,18 +59,45 @@ def read_text(path: Path, most: int = MAX_FILE_BYTES, encodings: Sequence[str] =
 
 def read_toml(path: Path) -> dict[str, Any]:
     """Keys ignore letter case, and a dash is an underscore, as in `team-size`."""
+    table: dict[str, Any] = _plain_keys(parse_toml(path), path)
+    return table
+
+
+def parse_toml(path: Path) -> dict[str, Any]:
+    """With its keys as they are written."""
     text = read_text(path)
+    if _ENDLESS_KEY.search(text):
+        raise too_deep(str(path))
     try:
-        table: dict[str, Any] = _plain_keys(tomllib.loads(text), path)
-    except (ValueError, RecursionError) as error:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep(str(path)) from None
+    except ValueError as error:
         at, lines = re.search(r"at line (\d+)", str(error)), text.split("\n")
         # Escaped, so that a curly quote or a no-break space shows.
-        line = f" in {shorten(lines[int(at[1]) - 1], 80)!a}" if at else ""
+        line = f" in {shorten(redacted_line(lines[int(at[1]) - 1]), 80)!a}" if at else ""
         raise UserError(
             f"{path} is not valid TOML: {error}{line}.",
             'Write each setting as name = value, with text in "straight quotes".',
         ) from None
+    require_shallow(table, str(path))
     return table
+
+
+def require_shallow(value: object, name: str) -> None:
+    """Whatever reads, prints or stores the value later may then use recursion."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        tables = [each.values() for each in level if isinstance(each, Mapping)]
+        lists = [each for each in level if isinstance(each, list | tuple)]
+        # A table can be shared, or hold itself, and is then looked at once in each level.
+        level = list({id(item): item for items in (*tables, *lists) for item in items}.values())
+    if level:
+        raise too_deep(name)
+
+
+def too_deep(name: str) -> UserError:
+    return UserError(f"{name} is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
 
 
 def _plain_keys(value: Any, path: Path) -> Any:
@@ -111,8 +145,16 @@ def _explain(
     if not keys:
         return UserError("The settings conflict.", f"{rule}.")
     value = fault["input"]
+    if _may_hold_a_key(keys, value):
+        return UserError(f"{name} cannot be used as it is.", f"{rule}.")
     shown = f'"{value}"' if isinstance(value, str) else str(value)
-    return UserError(f"{name} cannot be {shorten(shown, 60)}.", f"{rule}.")
+    return UserError(f"{name} cannot be {shorten(redacted(shown), 60)}.", f"{rule}.")
+
+
+def _may_hold_a_key(keys: list[str], value: object) -> bool:
+    if any(key in _MAY_HOLD_KEYS for key in keys) or keys == ["request"]:
+        return True
+    return not isinstance(value, str) and names_a_secret(str(value))
 
 
 def _table_type(annotation: Any) -> type[BaseModel] | None:
