@@ -22,7 +22,7 @@ from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.engine.run.engine_start import Launch
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.verifiers.common.errors import file_error
-from teamrace.verifiers.common.toml_file import validated
+from teamrace.verifiers.common.toml_file import require_shallow, validated
 from teamrace.verifiers.verdict import Verdict
 
 PathLike = str | os.PathLike[str]
@@ -51,7 +51,8 @@ def start(
 ) -> Run:
     """Check the task, download the model if need be, and start a race in the background.
 
-    The race goes on after this program ends.
+    The race goes on after this program ends. Nothing is asked: a task that wants more than the
+    sandbox gives raises UserError, unless you pass `trust=True`.
 
     Args:
         task: A built-in task's name, a task folder or a git repository.
@@ -101,6 +102,8 @@ def compare_tasks(
     A task that fails is passed over, and is named in `Series.problems`.
     """
     file = Path(config) if config else None
+    prompter = Prompter(tell)
+    trust = {"trust": True} if settings.get("trust") is True else {}
     with _explained():
         if not (series := SeriesFolder.find(os.fspath(out)) if out else None):
             names = [os.fspath(task) for task in tasks]
@@ -108,9 +111,9 @@ def compare_tasks(
                 _plain({"task": next(iter(names), None), **settings}), file, str
             )
             series = plan_series(
-                build_config(settings, str, file), names, Path(out) if out else None
+                build_config(settings, str, file), names, Path(out) if out else None, prompter
             )
-        return race_series(series, {}, str, Prompter(tell), _race_detached)
+        return race_series(series, trust, str, prompter, _race_detached)
 
 
 def _race_detached(launch: Launch) -> None:
@@ -155,7 +158,7 @@ def verify(
     """
     with _explained():
         choice = validated(TaskChoice, _plain({"task": task, **settings}), str)
-        return judge_file(choice, os.fspath(file), sandbox=sandbox, tell=Prompter(tell).tell)[0]
+        return judge_file(choice, os.fspath(file), sandbox=sandbox, prompter=Prompter(tell))[0]
 
 
 def _see_through(started: Run) -> Run:
@@ -179,6 +182,8 @@ def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:
             return [plain(item) for item in value]
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
+    for key, value in settings.items():
+        require_shallow(value, key)
     return {key: plain(value) for key, value in settings.items() if value is not None}
 
 

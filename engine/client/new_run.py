@@ -22,6 +22,7 @@ from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
 from teamrace.tasks.preparing.baseline import floor_of, measure_baseline
+from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
@@ -48,6 +49,7 @@ def prepare_run(
     The app, the command line and the Python interface all start a run through this.
     """
     folder = run_blocking(check_surroundings(config, out))
+    prompter.obtain_consent([choose_task(config)], confined=config.sandbox)
     checked = try_task(config, prompter.tell, earlier)
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
     lacks = shortages(config, size, checked.baseline, folder.path)
@@ -177,6 +179,7 @@ def _spelled_out(config: RunConfig, ready: ReadyTask) -> RunConfig:
         "task": lasting_name(ready.task),
         "read_only": paths[len(paths) - len(choice.read_only) :],
         "gpu": ready.task.manifest.gpu,
+        **as_stored(ready.task, confined=ready.confined),
         "team": config.groups,
         "teams": None,
         "team_size": None,

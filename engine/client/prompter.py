@@ -1,7 +1,7 @@
 """What a user is told and asked while a run is prepared."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,8 @@ from teamrace.verifiers.common.errors import UserError
 if TYPE_CHECKING:
     from teamrace.engine.client.new_run import CheckedTask
     from teamrace.engine.models.files.download import Download
+    from teamrace.tasks.definition.task import Task
+    from teamrace.tasks.preparing.consent import Question
 
 
 class Prompter:
@@ -25,6 +27,19 @@ class Prompter:
     def tell(self, text: str) -> None:
         if self._tell:
             self._tell(text)
+
+    def obtain_consent(self, tasks: Iterable["Task"], *, confined: bool) -> None:
+        """Ask one question, if these tasks want anything that has not been allowed."""
+        from teamrace.tasks.preparing.consent import NotAllowedError, question_about
+
+        if question := question_about(tasks, confined=confined):
+            if not self.allows(question):
+                raise NotAllowedError(question)
+            question.remember_yes()
+
+    def allows(self, question: "Question") -> bool:
+        """False if there is nobody to ask."""
+        return False
 
     def introduce(self, checked: "CheckedTask") -> None:
         """The task works, and its baseline is known."""

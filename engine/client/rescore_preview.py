@@ -43,9 +43,11 @@ class Rescored:
         return not before or (before.outcome, before.score) != (now.outcome, now.score)
 
 
-async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[Rescored]:
+async def preview(
+    folder: RunFolder, task: str | None = None, *, trust: bool = False
+) -> AsyncIterator[Rescored]:
     """Judge every submission with the task as it is now, beside its original verdict."""
-    _, judge = await _judge_now(folder, folder.state(), task)
+    _, judge = await _judge_now(folder, folder.state(), task, trust)
     found = await in_thread(lambda: folder.find_events(Query(types=["submission", "verdict"])))
     originals = {
         (event.team, event.submission): event
@@ -58,7 +60,11 @@ async def preview(folder: RunFolder, task: str | None = None) -> AsyncIterator[R
 
 
 async def adopt(
-    folder: RunFolder, verdicts: list[events.VerdictGiven], task: str | None = None
+    folder: RunFolder,
+    verdicts: list[events.VerdictGiven],
+    task: str | None = None,
+    *,
+    trust: bool = False,
 ) -> None:
     """Make a preview's scores the ones that count. A live engine works them out itself."""
     if folder.engine_alive():
@@ -69,7 +75,7 @@ async def adopt(
         state = folder.state()
         if len(verdicts) != len(folder.find_events(Query(types=["submission"]))):
             raise UserError("The run has had more submissions meanwhile.", "Score them again.")
-        facts, judge = await _judge_now(folder, state, task)
+        facts, judge = await _judge_now(folder, state, task, trust)
 
         async def emit(*batch: events.AnyEvent) -> None:
             folder.amend(batch)
@@ -86,10 +92,11 @@ async def adopt(
 
 
 async def _judge_now(
-    folder: RunFolder, state: RunState, task: str | None
+    folder: RunFolder, state: RunState, task: str | None, trust: bool
 ) -> tuple[events.TaskFacts, Judge]:
     """`task` is the task's new place, if it has moved."""
-    state.config = state.config.model_copy(update={"task": task or state.config.task})
+    changes = {"task": task or state.config.task, "trust": trust}
+    state.config = state.config.model_copy(update=changes)
     ready = await in_thread(lambda: ready_task(state))
     facts = await facts_now(folder, state, ready)
     return facts, Judge.of(ready, ready.sandbox([folder.path]), facts.baseline, len(state.teams))

@@ -25,8 +25,9 @@ from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import stored_task
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.loading.catalogue import lasting_name
+from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
-from teamrace.tasks.preparing.task_copies import Tell, restore_snapshot
+from teamrace.tasks.preparing.task_copies import restore_snapshot
 from teamrace.verifiers.common.errors import UserError, suggest
 from teamrace.verifiers.common.setting import declared
 from teamrace.verifiers.common.toml_file import validated
@@ -51,19 +52,23 @@ def prepare_resume(
     The app, the command line and the Python interface all resume a run through this.
     """
     groups = {key.partition(".")[0]: setting.group for key, setting in declared(RunConfig)}
-    allowed = ["task", "finish", *(key for key in groups if groups[key] in ("budget", "machine"))]
+    allowed = ["task", "trust", "finish"]
+    allowed += [key for key in groups if groups[key] in ("budget", "machine")]
     for key in settings.keys() - set(allowed):
         if key in groups:
             raise UserError(f"{name_of(key)} cannot change once a run has begun.", _NEW_RUN)
         raise UserError(f"{name_of(key)} is not a setting.", suggest(key, allowed))
-    if folder.engine_alive() and folder.state().pauses and not settings:
+    if folder.engine_alive() and folder.state().pauses and settings.keys() <= {"trust"}:
         run_blocking(command_run(folder, Command(command="continue")))
         return None
-    return resume_run(folder, settings, name_of, prompter.tell)
+    return resume_run(folder, settings, name_of, prompter)
 
 
 def resume_run(
-    folder: RunFolder, settings: Mapping[str, Any], name_of: Callable[[str], str], tell: Tell
+    folder: RunFolder,
+    settings: Mapping[str, Any],
+    name_of: Callable[[str], str],
+    prompter: Prompter,
 ) -> Launch:
     """`settings` may change the budget, and where the task, the model and the broker are."""
     folder.open_log().close()  # A newer format is refused before anything is written.
@@ -74,12 +79,16 @@ def resume_run(
         opening = _new_budget(state, settings, name_of)
         config = _config(state, {k: v for k, v in settings.items() if k != "finish"}, name_of)
         require_ray(config)
-        ready, copy = _task(folder, state, config, tell)
+        ready, copy = _task(folder, state, config, prompter)
         config, model = _model(folder, state, config)
         config, notices = run_blocking(_surroundings(config, is_given="broker" in settings))
+        stored = {
+            "task": lasting_name(ready.task),
+            **as_stored(ready.task, confined=config.sandbox),
+        }
         resumed = events.RunResumed(
             run_id=state.run_id if state.paths.run == folder.path else secrets.token_hex(8),
-            config=config.without_secrets().model_copy(update={"task": lasting_name(ready.task)}),
+            config=config.without_secrets().model_copy(update=stored),
             paths=events.Paths(run=folder.path, task_copy=copy, model=model),
         )
         opening += [resumed, *debug_events(config), *(events.Notice(text=text) for text in notices)]
@@ -133,17 +142,18 @@ def _config(
 
 
 def _task(
-    folder: RunFolder, state: RunState, config: RunConfig, tell: Tell
+    folder: RunFolder, state: RunState, config: RunConfig, prompter: Prompter
 ) -> tuple[ReadyTask, Path | None]:
     task = stored_task(config)
     if task.manifest.goal != state.task.goal or task.params != state.task.params:
         raise UserError("The task's goal or parameters are not those of the run.", "Put them back.")
+    prompter.obtain_consent([task], confined=config.sandbox)
     copy = None
     if task.repository:
         if not state.paths.task_copy:
             raise UserError("This run did not keep its copy of the repository.", _NEW_RUN)
         copy = restore_snapshot(folder.task_copy, state.paths.task_copy.name)
-    return make_ready(task, confined=config.sandbox, tell=tell, copy=copy), copy
+    return make_ready(task, confined=config.sandbox, tell=prompter.tell, copy=copy), copy
 
 
 def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunConfig, Path | None]:

@@ -1,5 +1,6 @@
 """Race one comparison on each of several tasks, in turn, and go on with that after a stop."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,9 @@ from teamrace.engine.record import results
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.engine.run.engine_start import Launch
+from teamrace.tasks.definition.task import Task
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
+from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.toolchain import lacking
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.toml_file import validated
@@ -47,18 +50,25 @@ class Series:
         return {"series": str(self.path), "runs": runs, "problems": self.problems}
 
 
-def plan_series(config: RunConfig, tasks: Sequence[str], out: Path | None) -> SeriesFolder:
-    """Every task is read first, so that a wrong name does not come to light hours later."""
-    named: dict[str, tuple[str, RunConfig]] = {}
+def plan_series(
+    config: RunConfig, tasks: Sequence[str], out: Path | None, prompter: Prompter
+) -> SeriesFolder:
+    """Every task is read first, so that no wrong name or question comes up hours later."""
+    named: dict[str, Task] = {}
     for name in tasks:
         task = choose_task(config.model_copy(update={"task": name}))
         if error := lacking(task):
             raise error
         if (lasting := lasting_name(task)) in named:
             raise UserError(f"{name} is named twice.", "Use --repeats for more samples.")
+        named[lasting] = task
+    prompter.obtain_consent(named.values(), confined=config.sandbox)
+    planned = []
+    for lasting, task in named.items():
         changes = {"task": lasting, "model": _lasting(config.model)}
-        named[lasting] = task.name, config.model_copy(update=changes)
-    return SeriesFolder.create(out, [*named.values()])
+        allowed = as_stored(task, confined=config.sandbox)
+        planned.append((task.name, config.model_copy(update=changes | allowed)))
+    return SeriesFolder.create(out, planned)
 
 
 def race_series(
@@ -78,6 +88,8 @@ def race_series(
             f"Resume one of the runs in {series.path} with it.",
         )
     planned, problems = series.planned(), []
+    if not settings.get("trust"):
+        _ask_about_changes(planned, prompter)
     for number, (run, config) in enumerate(planned, start=1):
         if run.engine_alive():
             raise run.busy
@@ -96,6 +108,17 @@ def race_series(
     return Series(series.path, tuple(problems))
 
 
+def _ask_about_changes(planned: list[tuple[RunFolder, RunConfig]], prompter: Prompter) -> None:
+    """A task that cannot be read is reported in its turn."""
+    tasks = []
+    for run, config in planned:
+        with contextlib.suppress(UserError):
+            state = run.state() if run.log_file.exists() else None
+            if not state or state.status != "finished":
+                tasks.append(choose_task(state.config if state else config))
+    prompter.obtain_consent(tasks, confined=all(config.sandbox for _, config in planned))
+
+
 def _launch(
     run: RunFolder,
     config: RunConfig,
@@ -104,9 +127,8 @@ def _launch(
     prompter: Prompter,
 ) -> Launch | None:
     if not run.log_file.exists():
-        config = validated(
-            RunConfig, config.as_settings() | {"seed": config.seed, **settings}, name_of
-        )
+        kept = {"seed": config.seed, "allowed": config.allowed}
+        config = validated(RunConfig, config.as_settings() | kept | dict(settings), name_of)
         return prepare_run(config, prompter, run.path)
     try:
         return prepare_resume(run, settings, name_of, prompter)

@@ -1,15 +1,16 @@
 """Judge one answer outside any run."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
+from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.wishes import is_built_in
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
@@ -18,13 +19,15 @@ from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
 
 
 def judge_file(
-    choice: TaskChoice, file: str | BinaryIO, *, sandbox: bool, tell: Callable[[str], None]
+    choice: TaskChoice, file: str | BinaryIO, *, sandbox: bool, prompter: Prompter
 ) -> tuple[Verdict, Task]:
     """`file` is a path, or a stream to read the answer from."""
     task = choose_task(without_need_of_goal(choice))
     is_folder = task.manifest.answer == "folder" and isinstance(file, str) and os.path.isdir(file)
     answer = None if is_folder else _read(file, task.manifest.max_answer_bytes + 1)
-    verifier = make_ready(task, confined=sandbox and _can_confine(task), tell=tell).verifier()
+    confined = sandbox and _can_confine(task)
+    prompter.obtain_consent([task], confined=confined)
+    verifier = make_ready(task, confined=confined, tell=prompter.tell).verifier()
     try:
         if answer is None:
             answer = run_blocking(verifier.collect(Folder(Path(str(file))), "."))
@@ -52,11 +55,11 @@ def _read(file: str | BinaryIO, most: int) -> bytes:
 
 
 def _can_confine(task: Task) -> bool:
-    """A JSON answer is never run, so it may be judged on a machine that has no sandbox."""
+    """With no sandbox, only our own scorer may run, and only on JSON, which is never run."""
     try:
         run_blocking(require_sandbox())
     except UserError:
-        if task.manifest.answer != "json":
+        if task.manifest.answer != "json" or not is_built_in(task):
             raise
         return False
     return True

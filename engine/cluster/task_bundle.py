@@ -23,12 +23,15 @@ class TaskBundle:
     snapshot: str | None
     """A repository's name in the cache."""
     variables: dict[str, str]
+    """Those of the user's own that the task is given."""
     head_start: bytes
     facts: TaskFacts | None = None
 
 
 def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) -> TaskBundle:
     task, files = ready.task, None
+    # A value that the task sets itself is for its sandbox, and must not reach the node's process.
+    variables = {name: os.environ[name] for name in task.manifest.env if "=" not in name}
     root = Path(os.path.commonpath([task.folder.parent, *task.beside]))
     name = str(task.folder.relative_to(root))
     if os.path.isabs(lasting_name(task)):
@@ -44,7 +47,7 @@ def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) ->
                 )
         files = packed.getvalue()
     snapshot = ready.folder.name if task.repository else None
-    return TaskBundle(name, files, snapshot, dict(ready.grants.variables), head_start, facts)
+    return TaskBundle(name, files, snapshot, variables, head_start, facts)
 
 
 def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
@@ -68,6 +71,6 @@ def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
     os.environ.update(
         {name: value for name, value in bundle.variables.items() if name not in ("PATH", "HOME")}
     )
-    return make_ready(
-        choose_task(config.model_copy(update={"task": task})), confined=config.sandbox, copy=copy
-    )
+    # The engine packs only a task that the user has allowed.
+    allowed = config.model_copy(update={"task": task, "trust": True})
+    return make_ready(choose_task(allowed), confined=config.sandbox, copy=copy)

@@ -12,6 +12,7 @@ from pydantic import (
 from teamrace.engine.config.broker_address import BrokerAddress
 from teamrace.engine.config.team_shapes import (
     Arm,
+    Arms,
     TeamGroup,
     TeamSpec,
     guided_size,
@@ -119,7 +120,7 @@ class RunConfig(TaskChoice):
         ),
     ] = []
     arm: Annotated[
-        list[Arm],
+        Arms,
         Setting(
             "comparison",
             "A further arm. Also: against-herding, notify, redirect, harness, model, server, "
@@ -390,9 +391,14 @@ class RunConfig(TaskChoice):
         return self.model_copy(update={"broker": broker})
 
     def as_settings(self) -> dict[str, Any]:
-        """What a user would write to get this config, with a new seed and no password."""
+        """What a user would write to get this config, with a new seed and no password.
+
+        What its task was allowed is left out, since that was for this run alone.
+        """
         settings = self.without_secrets().model_dump(
-            mode="json", exclude_defaults=True, exclude={"seed", "debug", "limits"}
+            mode="json",
+            exclude_defaults=True,
+            exclude={"seed", "debug", "limits", "trust", "allowed"},
         )
         if limits := self.limits.model_dump():
             settings["limits"] = limits

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from teamrace.tasks.definition.manifest import Needs, Value, Words
-from teamrace.verifiers.common.setting import Setting
+from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
 
 
 class TaskChoice(Needs):
@@ -19,6 +19,7 @@ class TaskChoice(Needs):
     ]
     params: Annotated[
         dict[str, Value],
+        PAIRS,
         Setting(
             "task",
             "Set one of the task's parameters.",
@@ -29,6 +30,12 @@ class TaskChoice(Needs):
             hint="NAME=VALUE …",
         ),
     ] = {}
+
+    trust: Annotated[
+        bool, Setting("task", "Allow what the task asks for outside the sandbox, with no question.")
+    ] = False
+    allowed: list[str] = []
+    """What a run's task was allowed when the run started. It is no setting of its own."""
 
     # These make a task of a git repository.
     goal: Annotated[
@@ -43,6 +50,7 @@ class TaskChoice(Needs):
     ] = None
     check: Annotated[
         str | None,
+        IN_TURN,
         Setting(
             "task",
             "Repository: it must pass first.",
@@ -54,6 +62,7 @@ class TaskChoice(Needs):
     ] = None
     build: Annotated[
         str | None,
+        IN_TURN,
         Setting(
             "task",
             "Repository: an untimed step before each check.",

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, model_validator
 
 from teamrace.verifiers.common.errors import UserError, suggest
-from teamrace.verifiers.common.setting import Setting
+from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
 from teamrace.verifiers.common.toml_file import ANY_CASE, ONE_OR_MORE
 from teamrace.verifiers.sandbox.limits import MIB, Limits
 
@@ -100,9 +100,10 @@ class Needs(_Table):
     ] = []
     setup: Annotated[
         str | None,
+        IN_TURN,
         Setting(
             "task",
-            "Run once in a copy, outside the sandbox.",
+            "Run once in a copy, as you.",
             "COMMAND",
             many=True,
             label="Set-up",
@@ -129,6 +130,7 @@ class Needs(_Table):
     gpu: Annotated[bool, Setting("task", "Commands may use the GPU.", label="GPU")] = False
     limits: Annotated[
         Limits,
+        PAIRS,
         Setting(
             "task",
             "Change a command's limit, such as seconds.",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.definition.manifest import BestKnown, Manifest, Value
+from teamrace.tasks.definition.manifest import BestKnown, Manifest, Needs, Value
 
 Example = Literal["starter", "reference"]
 Origin = Literal[
@@ -45,6 +45,11 @@ class Task:
     """Why it cannot run in a sandbox on any machine, as in "needs Docker"."""
     caution: str = ""
     title: str = ""
+    typed: Needs = field(default_factory=Needs)
+    """What the user's own settings give it. The rest of its needs come from its files."""
+    is_trusted: bool = False
+    allowed: tuple[str, ...] = ()
+    """The keys of the wishes that its run was allowed."""
 
     @property
     def name(self) -> str:

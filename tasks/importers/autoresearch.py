@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from teamrace.tasks.definition.choice import TaskChoice
+from teamrace.tasks.importers.reading import imports_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.toml_file import read_text
 from teamrace.verifiers.sandbox.limits import Limits
@@ -21,7 +22,7 @@ _OVERRULED = (
     "The text above was written for another tool. Here the set-up is done, and the verifier runs "
     "and records each experiment that you submit. So make no branch, and keep no log of results."
 )
-_CACHES = (".cache/autoresearch", ".cache/huggingface/hub")
+_USES_HUGGING_FACE = {"kernels", "huggingface_hub", "transformers", "datasets", "diffusers", "timm"}
 _TRAINING = {"seconds": 900, "memory_mb": 65_536}
 
 
@@ -45,13 +46,17 @@ def completed(choice: TaskChoice, folder: Path) -> TaskChoice:
 
 def _from_program(folder: Path, choice: TaskChoice) -> dict[str, Any]:
     uses_uv = shutil.which("uv") and (folder / "uv.lock").is_file()
+    caches = [Path.home() / ".cache/autoresearch"]
+    modules = {name.partition(".")[0] for name in imports_of(folder.glob("*.py"))}
+    if modules & _USES_HUGGING_FACE:
+        caches.append(Path.home() / ".cache/huggingface/hub")
     return {
         "goal": f"{read_text(folder / 'program.md').strip()}\n\n{_OVERRULED}",
         "score": "uv run train.py" if uses_uv else "python train.py",
         "metric": "val_bpb",
         "minimize": True,
         "protect": [name for name in ("prepare.py", "program.md") if (folder / name).exists()],
-        "read_only": [str(Path.home() / name) for name in _CACHES if (Path.home() / name).is_dir()],
+        "read_only": [str(cache) for cache in caches if cache.is_dir()],
         "env": ["HF_HUB_OFFLINE=1"],
         "gpu": "cuda" in read_text(folder / "train.py"),
         "limits": Limits.model_validate(_TRAINING | choice.limits.model_dump()),
@@ -88,7 +93,7 @@ def _from_pi(folder: Path, names: tuple[str, ...], choice: TaskChoice) -> dict[s
 
 def _last_session(log: Path) -> dict[str, Any]:
     for line in reversed(read_text(log, 64 << 20).splitlines()):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             if isinstance(entry := json.loads(line), dict) and entry.get("type") == "config":
                 return entry
     return {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.definition.manifest import Value
+from teamrace.tasks.definition.manifest import Needs, Value
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.importers import autoresearch
 from teamrace.tasks.importers.algotune import is_algotune_task, read_algotune_task
@@ -21,6 +21,7 @@ from teamrace.verifiers.common.errors import UserError, suggest
 
 def choose_task(choice: TaskChoice) -> Task:
     """Load the task that the settings name, with whatever they add to its own needs."""
+    typed = choice
     if not is_task_folder(choice.task):
         choice = autoresearch.completed(choice, _folder(choice.task))
     if choice.is_repository:
@@ -33,10 +34,9 @@ def choose_task(choice: TaskChoice) -> Task:
             "--metric names a value that a scoring command prints, and this task has none.",
             "Leave it out, or for a repository, give --score.",
         )
-    paths = [str(_beside(task.folder, path)) for path in choice.read_only]
     needs = {
         "packages": own.packages + choice.packages,
-        "read_only": own.read_only + paths,
+        "read_only": own.read_only + _paths(task, choice),
         "env": own.env + choice.env,
         "setup": _setup(task, choice.setup),
         "metric": choice.metric or own.metric,
@@ -44,13 +44,29 @@ def choose_task(choice: TaskChoice) -> Task:
         "limits": own.limits.model_copy(update=choice.limits.model_dump()),
         "timed": own.timed if choice.timed is None else choice.timed,
     }
-    return replace(task, manifest=own.model_copy(update=needs))
+    return replace(
+        task,
+        manifest=own.model_copy(update=needs),
+        typed=Needs(
+            packages=typed.packages,
+            read_only=_paths(task, typed),
+            env=typed.env,
+            setup=typed.setup,
+            gpu=typed.gpu,
+        ),
+        is_trusted=choice.trust,
+        allowed=tuple(choice.allowed),
+    )
+
+
+def _paths(task: Task, choice: TaskChoice) -> list[str]:
+    return [str(_beside(task.folder, path)) for path in choice.read_only]
 
 
 def _setup(task: Task, given: str | None) -> str | None:
-    """The user's replaces a task's own, but not the one that an importer needs."""
+    """The user's replaces a task's own, but only runs before the one that an importer needs."""
     own = task.manifest.setup
-    return f"( {given} ) && {own}" if given and own and task.layout else given or own
+    return own if own and task.layout else given or own
 
 
 def load_task(name: str, params: Mapping[str, Value] | None = None) -> Task:

@@ -21,11 +21,13 @@ from teamrace.tasks.preparing.baseline import (
     repeat,
     with_second_run,
 )
+from teamrace.tasks.preparing.consent import NotAllowedError, in_words
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
 from teamrace.tasks.preparing.refusals import explain_failure
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.toolchain import UnavailableError
+from teamrace.tasks.preparing.wishes import wishes_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.comparison import LEAST_GAIN
@@ -69,11 +71,14 @@ class Report:
 
 
 async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Report:
+    """Raises NotAllowedError if the user must be asked first. All other faults are findings."""
     report = Report(choice.task)
     try:
         task = choose_task(choice)
         report.task = task.name
         ready = await asyncio.to_thread(make_ready, task, confined=confined, tell=tell)
+    except NotAllowedError:
+        raise
     except UserError as error:
         report.available = not isinstance(error, UnavailableError)
         report.findings.append(("problem" if report.available else "warning", str(error)))
@@ -86,6 +91,8 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
     if not task.repository:
         await _check_empty(report, ready, verifier)
     baseline = report.measured.get("starter", Baseline())
+    for wish in wishes_of(task, confined=confined):
+        report.findings.append(("ok", f"It is allowed to: {in_words(wish)}"))
     report.findings += [("ok", text) for text in remarks(ready, baseline)]
     report.findings += [("warning", text) for text in cautions(ready, baseline)]
     return report

@@ -12,14 +12,16 @@ from teamrace.tasks.preparing.environments import (
     installed_packages,
     users_environment,
 )
+from teamrace.tasks.preparing.online_sandbox import install_confined
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.toolchain import find_toolchain
 from teamrace.tasks.preparing.user_tools import find_tools
+from teamrace.tasks.preparing.wishes import named_tools, own_packages
 from teamrace.verifiers.common import api_key
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.runner import Grants
-from teamrace.verifiers.sandbox.task_python import python_with, venv_needs
+from teamrace.verifiers.sandbox.task_python import python_with, run_as_user, venv_needs
 
 _IMPORTS_NUMPY = r"^[[:space:]]*(import|from) (numpy|scipy)"
 
@@ -32,12 +34,14 @@ def grants_of(task: Task, *, confined: bool, tell: Tell) -> tuple[Grants, list[s
         if not os.path.exists(path):
             raise UserError(f"The read-only path {path} does not exist.", "Check the path.")
     toolchain, on_path = find_toolchain(task)
-    own = [*manifest.requires, manifest.run or "", manifest.score or ""]
-    commands = task.repository.commands if task.repository else own
-    tools = find_tools(task.folder, commands, only_named=not task.repository, confined=confined)
+    if choice := task.repository:
+        tools = find_tools(task.folder, choice.commands, only_named=False, confined=confined)
+    else:
+        tools = named_tools(task, confined=confined)
+    installer = install_confined if confined and own_packages(task) else run_as_user
     comes_first = task.repository and not manifest.packages and _suits(task, tools.path)
     grants = Grants(
-        python=python_with(manifest.packages, tell),
+        python=python_with(manifest.packages, tell, installer),
         readable=(*readable, *toolchain, *on_path),
         tools=(*tools.readable, *installed_packages(task)),
         programs=(*on_path, *(tools.path if comes_first else ())),
@@ -88,7 +92,9 @@ def _suits(task: Task, path: list[Path]) -> bool:
     )
     if not python or subprocess.run(search, cwd=task.folder, capture_output=True).returncode:
         return True
-    return not subprocess.run([python, "-c", "import numpy"], capture_output=True).returncode
+    # In the repository, a numpy.py of its own would be imported, outside the sandbox.
+    trial = subprocess.run([python, "-c", "import numpy"], cwd="/", capture_output=True)
+    return not trial.returncode
 
 
 def _variable(setting: str) -> tuple[str, str]:

@@ -5,13 +5,16 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from teamrace.tasks.definition.task import Task
+from teamrace.tasks.preparing.consent import require_consent
 from teamrace.tasks.preparing.grants import grants_of, with_environment
 from teamrace.tasks.preparing.noise import Baseline
+from teamrace.tasks.preparing.online_sandbox import set_up_copy
 from teamrace.tasks.preparing.task_copies import Tell, built_folder, take_snapshot, tree_bytes
+from teamrace.tasks.preparing.wishes import own_setup, refuse_credentials
 from teamrace.verifiers.answer_verifier import INPUT, AnswerVerifier
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
@@ -155,18 +158,26 @@ class ReadyTask:
 def make_ready(
     task: Task, *, confined: bool = True, tell: Tell = lambda text: None, copy: Path | None = None
 ) -> ReadyTask:
-    """Install and set up, which is slow once. `copy` is a repository's snapshot to use again."""
+    """Install and set up, which is slow once. `copy` is a repository's snapshot to use again.
+
+    Every use of a task comes through here, so this is where one that was not allowed is refused.
+    """
+    require_consent(task, confined=confined)
     grants, tools = grants_of(task, confined=confined, tell=tell)
     programs = [*grants.programs, grants.python.folder / "bin"]
 
     def ready_in(folder: Path) -> ReadyTask:
-        return ReadyTask(
-            task, folder, with_environment(grants, task, folder), confined, tuple(tools)
-        )
+        whole = with_environment(grants, task, folder)
+        refuse_credentials(task, [*whole.readable, *whole.tools])
+        return ReadyTask(task, folder, whole, confined, tuple(tools))
 
     if not task.repository:
         _check_links(task)
-        return ready_in(built_folder(task, programs, tell))
+        if not (setup := own_setup(task)):
+            return ready_in(built_folder(task, programs, tell))
+        typed_only = task.manifest.model_copy(update={"setup": task.typed.setup})
+        laid_out = ready_in(built_folder(replace(task, manifest=typed_only), programs, tell))
+        return ready_in(set_up_copy(task, laid_out.folder, setup, laid_out.grants, confined, tell))
     # A build can be shared only if every copy is at the same path.
     can_share = task.repository.build and confined and namespaces_work()
     build = (lambda folder: _build_once(ready_in(folder), tell)) if can_share else None

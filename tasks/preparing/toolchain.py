@@ -47,6 +47,11 @@ def find_toolchain(task: Task) -> tuple[list[Path], list[Path]]:
                 f"`{command}` names no toolchain: {result.stderr.strip()}", "Run it to see why."
             )
         return [root / name for name in ("bin", "lib", "include")], [root / "bin"]
+    return [], required_folders(task)
+
+
+def required_folders(task: Task) -> list[Path]:
+    """Where the programs that it requires are, unless they are the system's."""
     found = (shutil.which(name) for name in task.manifest.requires if not name.startswith("/"))
     folders = [Path(path).parent for path in found if path]
-    return [], [folder for folder in folders if folder not in _SYSTEM_PROGRAMS]
+    return [folder for folder in folders if folder not in _SYSTEM_PROGRAMS]

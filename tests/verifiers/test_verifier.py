@@ -86,15 +86,17 @@ async def test_any_command_can_be_the_scorer(tmp_path, command, outcome, score):
 async def test_a_c_program_is_scored_by_a_c_scorer_that_is_built_once(tmp_path):
     toml = manifest(
         'answer = "program"\nfile = "main.c"\nrun = "cc main.c && ./a.out < number"',
-        f'setup = "cc score.c -o score && echo >> {tmp_path}/builds"',
+        'setup = "cc score.c -o score && date +%s%N > built"',
         'score = "./score < {answer}"',
     )
     source = '#include <stdio.h>\nint main() { int n; scanf("%d", &n); printf("%d", n OP); }'
     files = {"score.c": source.replace("OP", "+ 1"), "input/number": "21"}
     folder = write_task(tmp_path, toml=toml, files=files)
     assert (await judge(folder, source.replace("OP", "* 2"))).score == 43
+    built = (make_ready(load_task(folder)).folder / "built").read_text()
     assert "error" in (await judge(folder, "not C")).feedback
-    assert (tmp_path / "builds").read_text() == "\n" and not (Path(folder) / "score").exists()
+    assert (make_ready(load_task(folder)).folder / "built").read_text() == built
+    assert not (Path(folder) / "score").exists()
 
 
 @pytest.mark.slow

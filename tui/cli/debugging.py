@@ -1,7 +1,8 @@
 """`debug`, `rescore` and `shell`: commands for getting a task right."""
 
 import asyncio
-from typing import Any
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 import click
 
@@ -11,7 +12,10 @@ from teamrace.tui.cli import arguments, options, output
 from teamrace.tui.cli.grouped_help import GroupedCommand
 from teamrace.tui.cli.run import start
 from teamrace.tui.cli.showing import require_terminal
+from teamrace.tui.cli.terminal_prompter import TerminalPrompter
 from teamrace.verifiers.common.errors import UserError
+
+Result = TypeVar("Result")
 
 
 @click.command(cls=GroupedCommand)
@@ -28,19 +32,20 @@ def debug(**flags: Any) -> None:
 @arguments.run
 @click.option("--apply", is_flag=True, help="Make the new scores the ones that count.")
 @options.moved_task
+@options.trust
 @output.json_option
-def rescore(run: str, task: str | None, apply: bool, as_json: bool) -> None:
+def rescore(run: str, task: str | None, trust: bool | None, apply: bool, as_json: bool) -> None:
     """Score a run's submissions again, with the scorer as it is now."""
     from teamrace.engine.client.rescore_preview import Rescored, adopt, preview
 
     async def score() -> list[Rescored]:
-        results = [result async for result in preview(folder, task)]
+        results = [result async for result in preview(folder, task, trust=bool(trust))]
         if apply:
-            await adopt(folder, [result.now for result in results], task)
+            await adopt(folder, [result.now for result in results], task, trust=bool(trust))
         return results
 
     folder = RunFolder.find(run)
-    results = asyncio.run(score())
+    results = _asking_first(score)
     changed = [result for result in results if result.has_changed]
     if as_json:
         output.print_json([result.as_json() for result in results])
@@ -59,11 +64,25 @@ def rescore(run: str, task: str | None, apply: bool, as_json: bool) -> None:
 @arguments.run
 @click.option("--team", type=int, default=1, metavar="K", help="[default: 1]")
 @click.option("--agent", type=int, default=1, metavar="M", help="[default: 1]")
-def shell(run: str, team: int, agent: int) -> None:
+@options.trust
+def shell(run: str, team: int, agent: int, trust: bool | None) -> None:
     """Open a shell in an agent's sandbox. It is logged, and marks the team as helped."""
     from teamrace.engine.client.agent_shell import open_shell
 
     if not output.has_terminal():
         raise UserError("A shell needs a terminal.", "Run it in one.")
     output.say("This is the agent's sandbox. `exit` leaves it.")
-    asyncio.run(open_shell(RunFolder.find(run), team, agent))
+    _asking_first(lambda: open_shell(RunFolder.find(run), team, agent, trust=bool(trust)))
+
+
+def _asking_first(job: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+    """A run's task is read afresh, and may by now want more than it was allowed."""
+    from teamrace.tasks.preparing.consent import NotAllowedError
+
+    try:
+        return asyncio.run(job())
+    except NotAllowedError as error:
+        if not TerminalPrompter(may_ask=False).allows(error.question):
+            raise
+        error.question.remember_yes()
+    return asyncio.run(job())

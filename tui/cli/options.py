@@ -9,6 +9,7 @@ from teamrace.tui.cli.flags import flags_for, task_options, together
 
 budget, placement, writing = flags_for("budget"), flags_for("machine"), flags_for("model")
 moved_task = click.option("--task", metavar="FOLDER", help="Where the task is, if it has moved.")
+trust = flags_for("trust")
 display = together(
     click.option(
         "--headless",

@@ -47,6 +47,7 @@ def run(earlier: str | None, **flags: Any) -> None:
 @options.budget
 @click.option("--finish", is_flag=True, default=None, help="Only grade it, as if its time were up.")
 @options.moved_task
+@options.trust
 @options.placement
 @options.display
 def resume(run: str, headless: bool, as_json: bool, **flags: Any) -> None:
@@ -100,7 +101,7 @@ def start(
         from teamrace.tui.cli.series_commands import see_through
 
         broker = {"broker": config.broker} if config.broker else {}
-        see_through(plan_series(config, tasks, out), broker, prompter, as_json=as_json)
+        see_through(plan_series(config, tasks, out, prompter), broker, prompter, as_json=as_json)
     launch = prepare_run(config, prompter, out, earlier)
     _race(launch, headless=headless, as_json=as_json, is_demo=is_demo)
 

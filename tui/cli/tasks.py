@@ -1,6 +1,7 @@
 """`verify`, and `tasks` with its subcommands."""
 
 import asyncio
+import contextlib
 import shlex
 import sys
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from teamrace.tui.cli import output
 from teamrace.tui.cli.flags import flag_name, given_settings, no_sandbox_option, task_options
 from teamrace.tui.cli.grouped_help import GroupedCommand
 from teamrace.tui.cli.shell_names import task_names
+from teamrace.tui.cli.terminal_prompter import TerminalPrompter
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.common.toml_file import validated
@@ -38,7 +40,10 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
     less_protected = False
     try:
         source = sys.stdin.buffer if file == "-" else file
-        verdict, task = judge_file(_choice(flags), source, sandbox=not no_sandbox, tell=output.tell)
+        prompter = TerminalPrompter(may_ask=False)
+        verdict, task = judge_file(
+            _choice(flags), source, sandbox=not no_sandbox, prompter=prompter
+        )
         less_protected = task.manifest.less_protected
     except UserError as error:
         verdict = Verdict(outcome="failure", feedback=str(error))
@@ -137,11 +142,11 @@ def check(names: tuple[str, ...], no_sandbox: bool, as_json: bool, **flags: Any)
 
     if not no_sandbox:
         asyncio.run(require_sandbox())
+    choices = [_choice(flags | {"task": name}) for name in names or built_in_names()]
+    _ask_once(choices, confined=not no_sandbox)
     reports = []
-    for name in names or built_in_names():
-        checking = check_task(
-            _choice(flags | {"task": name}), confined=not no_sandbox, tell=output.tell
-        )
+    for choice in choices:
+        checking = check_task(choice, confined=not no_sandbox, tell=output.tell)
         reports.append(report := asyncio.run(checking))
         if not as_json:
             output.say(f"{report.task}: {report.status}")
@@ -150,6 +155,19 @@ def check(names: tuple[str, ...], no_sandbox: bool, as_json: bool, **flags: Any)
     if as_json:
         output.print_json([report.as_json() for report in reports])
     sys.exit(any(report.status == "failed" for report in reports))
+
+
+def _ask_once(choices: list[TaskChoice], *, confined: bool) -> None:
+    """A task that cannot be read, or that wants credentials, says so in its own report."""
+    from teamrace.tasks.loading.catalogue import choose_task
+    from teamrace.tasks.preparing.wishes import wishes_of
+
+    wishing = []
+    for choice in choices:
+        with contextlib.suppress(UserError):
+            if wishes_of(task := choose_task(choice), confined=confined):
+                wishing.append(task)
+    TerminalPrompter(may_ask=False).obtain_consent(wishing, confined=confined)
 
 
 def _list(folder: str | None, as_json: bool) -> None:

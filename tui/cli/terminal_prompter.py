@@ -1,5 +1,6 @@
 """What the command line tells and asks while a run is prepared or a model is downloaded."""
 
+import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,12 +16,23 @@ if TYPE_CHECKING:
     from teamrace.engine.client.new_run import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.engine.models.files.sources import Source
+    from teamrace.tasks.preparing.consent import Question
 
 
 class TerminalPrompter(Prompter):
     def __init__(self, *, may_ask: bool) -> None:
+        """`may_ask` is for downloads. What a task wants is asked whenever there is a terminal."""
         super().__init__(output.tell)
         self._may_ask = may_ask
+
+    def allows(self, question: "Question") -> bool:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        output.tell(question.text, "yellow")
+        output.tell(question.lasting)
+        if not click.confirm("Allow this?", default=False, err=True):
+            raise UserError("That was not allowed.", "Nothing of the task has run.")
+        return True
 
     def introduce(self, checked: "CheckedTask") -> None:
         from teamrace.tui.introduction import introduction

@@ -26,6 +26,7 @@ from teamrace.tasks.loading.new_task import write_new_task
 from teamrace.tui.messages import GoHome, Watch
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.form import Form, Values
+from teamrace.tui.screens.trust_dialog import ask_to_trust
 from teamrace.tui.widgets.banner import Banner
 from teamrace.tui.widgets.key_bar import KeyBar
 from teamrace.tui.widgets.setup_form import Browsed, SetupForm
@@ -188,6 +189,7 @@ class SetupScreen(Screen[None]):
     @work(group="start")
     async def action_check(self) -> None:
         from teamrace.tasks.preparing.check import check_task
+        from teamrace.tasks.preparing.consent import NotAllowedError
         from teamrace.verifiers.sandbox.availability import require_sandbox
 
         try:
@@ -198,7 +200,12 @@ class SetupScreen(Screen[None]):
         except UserError as error:
             self._show_error(error)
             return
-        report = await check_task(config, confined=True, tell=lambda text: None)
+        try:
+            report = await check_task(config, confined=True, tell=lambda text: None)
+        except NotAllowedError as error:
+            if await ask_to_trust(self.app, error.question):
+                self.action_check()
+            return
         text = "\n".join(f"{MARKS[level]} {text.strip()}" for level, text in report.findings)
         title = harmless(f"{report.task}: {report.status}")
         self.app.push_screen(Dialog(title, Content(harmless(text)), ["Close"]))
@@ -212,7 +219,7 @@ class SetupScreen(Screen[None]):
             config = build_config({}, str, path)
             self._file = str(path)
             given = from_file(path).keys()  # Unlike an earlier run, a file can fix these.
-            kept = {key: getattr(config, key) for key in given & {"seed", "broker"}}
+            kept = {key: getattr(config, key) for key in given & {"seed", "broker", "trust"}}
             self.query_one(SetupForm).fill(config.as_settings() | kept)
             self._show_outlook()
 

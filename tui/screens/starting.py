@@ -26,8 +26,10 @@ from teamrace.engine.machine import setup_status
 from teamrace.engine.models.files.download import Download
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
+from teamrace.tasks.preparing.consent import Question
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.screens.trust_dialog import ALLOW, trust_dialog
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
 
@@ -92,6 +94,10 @@ class _ScreenPrompter(Prompter):
     def tell(self, text: str) -> None:
         self.text = text
 
+    def allows(self, question: Question) -> bool:
+        self._require_button(lambda: trust_dialog(question), ALLOW)
+        return True
+
     def introduce(self, checked: CheckedTask) -> None:
         lines = introduction(checked)
         if any(line not in checked.shortages for _, line in lines):  # The form has shown those.
@@ -121,12 +127,15 @@ class _ScreenPrompter(Prompter):
         self.text, self.share = text, share
 
     def _require(self, title: str, text: str, button: str) -> None:
+        self._require_button(lambda: _dialog(title, text, [button, BACK]), button)
+
+    def _require_button(self, dialog: Callable[[], Dialog], button: str) -> None:
         """Ask, and cancel the start unless the user presses that button."""
         self._check_not_cancelled()
         answer: Future[str | None] = Future()
 
         def ask() -> None:
-            self._app.push_screen(_dialog(title, text, [button, BACK]), answer.set_result)
+            self._app.push_screen(dialog(), answer.set_result)
 
         self._app.call_from_thread(ask)
         if answer.result() != button:

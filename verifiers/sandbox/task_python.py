@@ -13,8 +13,12 @@ from pathlib import Path
 from teamrace.verifiers.common.api_key import environment_without_key
 from teamrace.verifiers.common.app_folders import made_once
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.common.redaction import redacted
 
 PACKAGES = ("numpy", "scipy")
+
+Installer = Callable[[Sequence[str], Path], str | None]
+"""It runs a command that fills a virtual environment, and returns the output if that fails."""
 
 
 @dataclass(frozen=True)
@@ -41,36 +45,43 @@ def task_python() -> TaskPython:
     return TaskPython(folder, (*venv_needs(folder), *links), _described(distributions))
 
 
-def python_with(packages: Sequence[str], tell: Callable[[str], None]) -> TaskPython:
-    """They are installed once, outside the sandbox, with a numpy and scipy that suit them."""
+def run_as_user(command: Sequence[str], environment: Path) -> str | None:
+    result = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", env=environment_without_key()
+    )
+    if not result.returncode:
+        return None
+    return result.stdout + result.stderr or f"It exited with code {result.returncode}"
+
+
+def python_with(
+    packages: Sequence[str], tell: Callable[[str], None], run_pip: Installer = run_as_user
+) -> TaskPython:
+    """They are installed once, with a numpy and scipy that suit them."""
     if not set(packages) - set(PACKAGES):
         return task_python()
     wanted = sorted({*PACKAGES, *packages})
 
     def install(folder: Path) -> None:
-        tell(f"Installing {', '.join(packages)}. This happens once.")
-        pip = [f"{folder}/bin/python", "-m", "pip", "install", "--quiet", "--no-input", "--"]
-        for command in ([sys.executable, "-m", "venv", str(folder)], [*pip, *wanted]):
-            result = subprocess.run(
-                command,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                env=environment_without_key(),
+        tell(redacted(f"Installing {', '.join(packages)}. This happens once."))
+        pip = [f"{folder}/bin/python", "-I", "-m", "pip", "install", "--quiet", "--no-input", "--"]
+        failure = run_as_user([sys.executable, "-I", "-m", "venv", str(folder)], folder)
+        if failure := failure or run_pip([*pip, *wanted], folder):
+            lines = failure.strip().splitlines()
+            reason = [line for line in lines if "error" in line.lower()] or lines
+            raise UserError(
+                f"The task's packages could not be installed: {' '.join(reason[-1:])}.",
+                "Check their names and the network. If they need your own login to an index, "
+                "name each with --package.",
             )
-            if result.returncode:
-                lines = (result.stdout + result.stderr).strip().splitlines()
-                reason = [line for line in lines if "error" in line.lower()] or lines
-                raise UserError(
-                    f"The task's packages could not be installed: {' '.join(reason[-1:])}.",
-                    "Check their names and the network.",
-                )
 
     folder = made_once("python", (sys.base_prefix, sys.version, wanted), install)
     path = list(map(str, site_packages(folder)))
     names = sorted({re.split(r"[^\w.-]", package)[0] for package in wanted})
     found = [each for name in names for each in metadata.distributions(name=name, path=path)]
-    return TaskPython(folder, venv_needs(folder), _described(found))
+    # A package could have turned this environment's `python` into a link to any file.
+    interpreter = venv_needs(task_python().folder)
+    return TaskPython(folder, (folder, *interpreter), _described(found))
 
 
 def site_packages(environment: Path) -> list[Path]:

@@ -12,10 +12,12 @@ from textual.widgets import Static
 
 from teamrace.engine.client.rescore_preview import Rescored, adopt, preview
 from teamrace.engine.record.events import VerdictGiven
+from teamrace.tasks.preparing.consent import NotAllowedError
 from teamrace.tui import wording
 from teamrace.tui.drawing import prose
 from teamrace.tui.messages import Watch
 from teamrace.tui.screens.run.run_screen import SOURCE, RunScreen
+from teamrace.tui.screens.trust_dialog import ask_to_trust
 from teamrace.tui.widgets.rows import Rows
 from teamrace.tui.widgets.text_view import TextView
 from teamrace.verifiers.common.errors import UserError
@@ -61,6 +63,9 @@ class RescoreScreen(RunScreen):
                     shown_at = time.monotonic()
                     self._show(" so far")
         except (UserError, OSError) as error:
+            if isinstance(error, NotAllowedError) and await ask_to_trust(self.app, error.question):
+                self._score()
+                return
             self.query_one(Rows).border_title = "Not scored"
             self.query_one(TextView).show([prose.plain(f"✗ {error}", self.palette.colours.error)])
             return
