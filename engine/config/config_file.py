@@ -1,5 +1,6 @@
 """Make a config from settings, a TOML file and an earlier run, and write one as such a file."""
 
+import contextlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ from teamrace.engine.config.run_config import BUDGETS, RunConfig
 from teamrace.engine.config.team_shapes import guided_size
 from teamrace.tasks.loading.built_in import built_in_names
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.common.setting import as_table
 from teamrace.verifiers.common.toml_file import read_toml, validated
 
 
@@ -35,13 +37,17 @@ def build_config(
     for replaced in {"teams", "team_size"} if "team" in settings else ():
         values.pop(replaced, None)
     for key, value in settings.items():
+        if key in ("params", "limits") and key in values:
+            with contextlib.suppress(ValueError):  # Validation explains it.
+                value, values[key] = as_table(value), as_table(values[key])
         both_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if both_tables else value
 
     def source_of(key: str) -> str:
         key = "agents" if key == "agent_count" else key
         table, _, inner = key.partition(".")
-        given = table in settings and (not inner or inner in settings[table])
+        is_table = isinstance(settings.get(table), dict)
+        given = table in settings and not (inner and is_table and inner not in settings[table])
         return name_of(key) if given or not file else f"In {file}, {key}"
 
     return validated(RunConfig, values, source_of)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from teamrace.engine.config.config_file import comparison_settings
-from teamrace.engine.config.value_types import Prices
 from teamrace.tui.cli import options, output
 from teamrace.tui.cli.arguments import named_or_latest
 from teamrace.tui.cli.flags import flag_name, flags_for, given_settings
@@ -35,18 +34,7 @@ def compare(task: tuple[str, ...], **flags: Any) -> None:
 
     sizes = given_settings({key: flags[key] for key in ("agents", "team_sizes")})
     sizes = comparison_settings(sizes, flags["file"], flag_name)
-    own = {"task": task[0] if task else None, "arm": tuple(map(_arm, flags["arm"]))}
-    start(flags | sizes | own, tasks=task)
-
-
-def _arm(text: str) -> dict[str, Any]:
-    arm: dict[str, Any] = {}
-    for part in filter(str.strip, text.split(",")):
-        name, has_value, value = (word.strip() for word in part.partition("="))
-        name = name.lower().replace("-", "_")
-        table = arm.setdefault("prices", {}) if name in Prices.model_fields else arm
-        table[name] = value if has_value else True
-    return arm
+    start(flags | sizes | {"task": task[0] if task else None}, tasks=task)
 
 
 @click.command()

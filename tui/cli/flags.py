@@ -8,14 +8,14 @@ import click
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.tui.cli.shell_names import model_names
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.common.setting import Group, Setting, declared, flag_of
+from teamrace.verifiers.common.setting import Group, Setting, as_table, declared, flag_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _SETTINGS = dict(declared(RunConfig))
 _KEYS = {key.rpartition(".")[2]: key for key in _SETTINGS}
 """Click cannot name a value with a dotted key, so it gets the last part."""
-_TABLES, _JOINED = {"params", "limits"}, {"build", "check", "setup"}
+_TABLES = {"params", "limits"}
 _ONLY_ONCE = {"score", "time_command", "metric"}
 
 
@@ -67,8 +67,8 @@ def given_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
             value = parse_pairs(flag_name(name), value)
         elif name in _ONLY_ONCE and len(value) > 1:
             raise UserError(f"{flag_name(name)} is given twice.", "Keep one.")
-        elif name in _JOINED | _ONLY_ONCE:
-            value = " && ".join(f"( {each} )" for each in value) if len(value) > 1 else value[0]
+        elif name in _ONLY_ONCE:
+            value = value[0]
         table, _, key = _KEYS.get(name, name).rpartition(".")
         (settings.setdefault(table, {}) if table else settings)[key] = value
     return settings
@@ -86,4 +86,4 @@ def parse_pairs(label: str, pairs: Sequence[str]) -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair:
             raise UserError(f"{label} {pair} has no value.", "Write it as NAME=VALUE.")
-    return {name.strip(): value for name, _, value in (pair.partition("=") for pair in pairs)}
+    return dict(as_table(pairs))
