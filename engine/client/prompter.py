@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from teamrace.engine.machine import setup_status
 from teamrace.verifiers.common.errors import UserError
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from teamrace.engine.models.files.download import Download
     from teamrace.tasks.definition.task import Task
     from teamrace.tasks.preparing.consent import Question
+
+Result = TypeVar("Result")
 
 
 class Prompter:
@@ -30,12 +32,28 @@ class Prompter:
 
     def obtain_consent(self, tasks: Iterable["Task"], *, confined: bool) -> None:
         """Ask one question, if these tasks want anything that has not been allowed."""
-        from teamrace.tasks.preparing.consent import NotAllowedError, question_about
+        from teamrace.tasks.preparing.consent import question_about
 
         if question := question_about(tasks, confined=confined):
-            if not self.allows(question):
-                raise NotAllowedError(question)
-            question.remember_yes()
+            self._require_yes(question)
+
+    def with_consent(self, job: Callable[[], Result]) -> Result:
+        """Do a job that reads a run's task afresh. If that now wants more, ask, and try again."""
+        from teamrace.tasks.preparing.consent import NotAllowedError
+
+        try:
+            return job()
+        except NotAllowedError as error:
+            question = error.question
+        self._require_yes(question)
+        return job()
+
+    def _require_yes(self, question: "Question") -> None:
+        from teamrace.tasks.preparing.consent import NotAllowedError
+
+        if not self.allows(question):
+            raise NotAllowedError(question)
+        question.remember_yes()
 
     def allows(self, question: "Question") -> bool:
         """False if there is nobody to ask."""

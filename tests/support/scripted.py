@@ -12,7 +12,6 @@ from teamrace.engine.bus.commands import Command
 from teamrace.engine.client import resuming
 from teamrace.engine.client.control import command_run
 from teamrace.engine.client.new_run import begin_run, try_task
-from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.models.loops import without_loop
 from teamrace.engine.models.protocol import ContextFullError, ModelInfo, Reply, Usage
@@ -125,7 +124,7 @@ class Race:
             tried = try_task(self.config, print, self.earlier)
             return begin_run(self.config, tried, self.folder, None)
         with mock.patch.object(resuming, "_model", lambda folder, state, config: (config, None)):
-            return resuming.resume_run(self.folder, self._budget, str, Prompter(print))
+            return resuming.resume_run(self.folder, self._budget, str, print)
 
     async def _run(self, launch=None):
         launch = launch or await asyncio.to_thread(self._launch)
