@@ -27,7 +27,7 @@ from teamrace.engine.threads import run_blocking
 from teamrace.tasks.loading.catalogue import lasting_name
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
-from teamrace.tasks.preparing.task_copies import restore_snapshot
+from teamrace.tasks.preparing.task_copies import Tell, restore_snapshot
 from teamrace.verifiers.common.errors import UserError, suggest
 from teamrace.verifiers.common.setting import declared
 from teamrace.verifiers.common.toml_file import validated
@@ -61,14 +61,11 @@ def prepare_resume(
     if folder.engine_alive() and folder.state().pauses and settings.keys() <= {"trust"}:
         run_blocking(command_run(folder, Command(command="continue")))
         return None
-    return resume_run(folder, settings, name_of, prompter)
+    return prompter.with_consent(lambda: resume_run(folder, settings, name_of, prompter.tell))
 
 
 def resume_run(
-    folder: RunFolder,
-    settings: Mapping[str, Any],
-    name_of: Callable[[str], str],
-    prompter: Prompter,
+    folder: RunFolder, settings: Mapping[str, Any], name_of: Callable[[str], str], tell: Tell
 ) -> Launch:
     """`settings` may change the budget, and where the task, the model and the broker are."""
     folder.open_log().close()  # A newer format is refused before anything is written.
@@ -79,7 +76,7 @@ def resume_run(
         opening = _new_budget(state, settings, name_of)
         config = _config(state, {k: v for k, v in settings.items() if k != "finish"}, name_of)
         require_ray(config)
-        ready, copy = _task(folder, state, config, prompter)
+        ready, copy = _task(folder, state, config, tell)
         config, model = _model(folder, state, config)
         config, notices = run_blocking(_surroundings(config, is_given="broker" in settings))
         stored = {
@@ -142,18 +139,17 @@ def _config(
 
 
 def _task(
-    folder: RunFolder, state: RunState, config: RunConfig, prompter: Prompter
+    folder: RunFolder, state: RunState, config: RunConfig, tell: Tell
 ) -> tuple[ReadyTask, Path | None]:
     task = stored_task(config)
     if task.manifest.goal != state.task.goal or task.params != state.task.params:
         raise UserError("The task's goal or parameters are not those of the run.", "Put them back.")
-    prompter.obtain_consent([task], confined=config.sandbox)
     copy = None
     if task.repository:
         if not state.paths.task_copy:
             raise UserError("This run did not keep its copy of the repository.", _NEW_RUN)
         copy = restore_snapshot(folder.task_copy, state.paths.task_copy.name)
-    return make_ready(task, confined=config.sandbox, tell=prompter.tell, copy=copy), copy
+    return make_ready(task, confined=config.sandbox, tell=tell, copy=copy), copy
 
 
 def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunConfig, Path | None]:

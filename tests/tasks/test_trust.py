@@ -287,6 +287,10 @@ def test_with_no_terminal_every_command_exits_2_and_a_run_keeps_only_what_it_had
             assert refused.returncode == 2
             assert f"Read {home}/data" in refused.stderr
             assert teamrace(*command, "--trust").returncode == 0
+        task_with(tmp_path / "one", "gpu = true")
+        code, shown = on_a_terminal("y", "resume", run, "--agent-turns", "+1", "--headless")
+        assert code == 0
+        assert "Use the GPU" in shown
 
 
 def test_a_node_gets_what_was_allowed_and_its_process_none_of_the_tasks_values(

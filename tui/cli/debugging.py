@@ -1,8 +1,7 @@
 """`debug`, `rescore` and `shell`: commands for getting a task right."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,8 +13,6 @@ from teamrace.tui.cli.run import start
 from teamrace.tui.cli.showing import require_terminal
 from teamrace.tui.cli.terminal_prompter import TerminalPrompter
 from teamrace.verifiers.common.errors import UserError
-
-Result = TypeVar("Result")
 
 
 @click.command(cls=GroupedCommand)
@@ -45,7 +42,7 @@ def rescore(run: str, task: str | None, trust: bool | None, apply: bool, as_json
         return results
 
     folder = RunFolder.find(run)
-    results = _asking_first(score)
+    results = TerminalPrompter(may_ask=False).with_consent(lambda: asyncio.run(score()))
     changed = [result for result in results if result.has_changed]
     if as_json:
         output.print_json([result.as_json() for result in results])
@@ -72,17 +69,7 @@ def shell(run: str, team: int, agent: int, trust: bool | None) -> None:
     if not output.has_terminal():
         raise UserError("A shell needs a terminal.", "Run it in one.")
     output.say("This is the agent's sandbox. `exit` leaves it.")
-    _asking_first(lambda: open_shell(RunFolder.find(run), team, agent, trust=bool(trust)))
-
-
-def _asking_first(job: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
-    """A run's task is read afresh, and may by now want more than it was allowed."""
-    from teamrace.tasks.preparing.consent import NotAllowedError
-
-    try:
-        return asyncio.run(job())
-    except NotAllowedError as error:
-        if not TerminalPrompter(may_ask=False).allows(error.question):
-            raise
-        error.question.remember_yes()
-    return asyncio.run(job())
+    folder = RunFolder.find(run)
+    TerminalPrompter(may_ask=False).with_consent(
+        lambda: asyncio.run(open_shell(folder, team, agent, trust=bool(trust)))
+    )
