@@ -29,7 +29,7 @@ from teamrace.engine.threads import in_thread
 from teamrace.tasks.preparing.consent import Question
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
-from teamrace.tui.screens.trust_dialog import ALLOW, trust_dialog
+from teamrace.tui.screens.trust_dialog import ALLOW, TrustDialog
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
 
@@ -95,7 +95,7 @@ class _ScreenPrompter(Prompter):
         self.text = text
 
     def allows(self, question: Question) -> bool:
-        self._require_button(lambda: trust_dialog(question), ALLOW)
+        self._require_button(lambda: TrustDialog(question), ALLOW)
         return True
 
     def introduce(self, checked: CheckedTask) -> None:

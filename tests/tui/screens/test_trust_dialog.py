@@ -34,6 +34,20 @@ async def test_a_check_asks_in_plain_text_and_enter_alone_allows_nothing(tmp_pat
     assert (tmp_path / "ran").exists()
 
 
+async def test_a_long_list_is_shown_from_its_first_line(tmp_path):
+    task = write_task(tmp_path, toml=f"{WANTS_THE_GPU}env = {[f'V{n}_' for n in range(30)]}")
+    app = TeamraceApp()
+    async with app.run_test(size=(80, 24)) as pilot:
+        await showing(app, "6 agents")
+        app.screen.query_one("#own_task", Input).value = task
+        await pilot.press("ctrl+r")
+        await showing(app, "Allow this?")
+        await pilot.wait_for_scheduled_animations()
+        await showing(app, "asks to:", "V0_")
+        await pilot.press("end")
+        await showing(app, "Use the GPU", "Go back")
+
+
 async def test_a_start_asks_and_then_races(tmp_path):
     task = write_task(tmp_path, toml=WANTS_THE_GPU)
     with mock_server(lambda body: tool_call("submit", answer={"value": 3})) as server:
