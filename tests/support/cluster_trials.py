@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -142,6 +143,18 @@ def codex_races_on_a_node(folder):
         summary = json.loads(teamrace("run", write_task(folder), *flags, "--json").stdout)
     assert (summary["best"]["score"], summary["usage"]["turns"]) == (4, 4)
     assert summary["teams"][0]["node"]
+
+
+def a_node_gives_a_task_what_was_allowed(folder):
+    rules = 'goal = "max"\nfloor = 0\nenv = "CHOSEN"\nsetup = "echo $CHOSEN > made"'
+    task = write_task(folder, "def score(answer):\n    return int(open('made').read())", rules)
+    script = lambda body: tool_call("submit", answer={"value": 1})  # noqa: E731
+    with LocalCluster(folder) as cluster, mock_server(script) as server:
+        cluster.add_worker("first")
+        flags = ["--server", server.url, "--ray", cluster.address, "--out", folder / "run"]
+        flags += ["--teams", 1, "--team-size", 1, "--agent-turns", 1, "--trust", "--json"]
+        raced = teamrace("run", task, *flags, env=os.environ | {"CHOSEN": "7"})
+    assert json.loads(raced.stdout)["best"]["score"] == 7
 
 
 def each_gpu_holds_one_model(folder):

@@ -17,6 +17,7 @@ from teamrace.verifiers.common.errors import UserError
         "the_head_dies",
         "a_local_cluster_ends_with_its_engine",
         "a_port_that_is_not_rays_can_be_left",
+        "a_node_gives_a_task_what_was_allowed",
         "each_gpu_holds_one_model",
         "codex_races_on_a_node",
         "a_local_cluster_runs_the_real_model_on_loopback_alone",
