@@ -70,8 +70,10 @@ def report(
     from teamrace.tui.report.several_tasks import page_across, print_across
     from teamrace.tui.report.terminal import print_report
 
-    if html and html.exists() and html.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--html would overwrite {html}.", "Name a file that ends in .html.")
+    if html and not _may_replace(html):
+        raise UserError(
+            f"--html would overwrite {html}, which teamrace did not write.", "Name another file."
+        )
     sources = sources or (str(named_or_latest(None).path),)
     runs, files = runs_among(sources)
     if not files and len(by_task(runs)) > 1:
@@ -79,6 +81,15 @@ def report(
     else:
         made = make_report(gather(sources, minimize=minimize, floor=floor), agents)
         _show(made, page, print_report, html, as_json=as_json)
+
+
+def _may_replace(file: Path) -> bool:
+    """An earlier report may be written again, and an empty file holds nothing to lose."""
+    if not file.is_file():
+        return True
+    with file.open("rb") as source:
+        start = source.read(1000)
+    return not start or (start.startswith(b"<!doctype html>") and b"<title>teamrace: " in start)
 
 
 def _show(

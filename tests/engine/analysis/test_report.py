@@ -156,6 +156,10 @@ def test_the_page_stands_alone_and_keeps_text_as_text(tmp_path):
     )
     assert page.count("<figure>") == 3 and "by dollars" in printed and "[/x]" in printed
     assert "overwrite" in teamrace("report", file, "--html", file).stderr
+    (own := tmp_path / "index.html").write_text("<!doctype html><title>Mine</title>")
+    assert "overwrite" in teamrace("report", file, "--html", own).stderr
+    assert own.read_text() == "<!doctype html><title>Mine</title>"
+    assert teamrace("report", file, "--html", tmp_path / "report.html").returncode == 0
 
 
 def test_a_missing_source_is_named(tmp_path):
