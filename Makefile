@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 BENCHMARKS := overheads endurance app-speed simulations scale gpu-simulation cache-quality \
-	busy-machine timings harness-trials
+	busy-machine timings harness-trials real-races
 
 .PHONY: run test test-quick check setup gpu-kit $(BENCHMARKS)
 

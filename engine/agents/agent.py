@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from teamrace.engine import prompts
+from teamrace.engine.agents.code_blocks import save_code_blocks
 from teamrace.engine.agents.context_window import ContextWindow
 from teamrace.engine.agents.dialogue import Dialogue
 from teamrace.engine.agents.greeting import greeting
@@ -72,9 +73,19 @@ class Agent:
         reply, is_told = transcript.last, transcript.was_told
         if not reply or is_told("nudge") or is_told("hand_over"):
             return ""
-        if reply.cut or not reply.calls or transcript.is_repeating:
-            return prompts.render("nudge", reply=reply, repeating=transcript.is_repeating)
-        return ""
+        if reply.calls and not reply.cut and not transcript.is_repeating:
+            return ""
+        workspace = self.dialogue.workspace
+        saved = []
+        if not reply.calls and not self._is_constrained and reply.cut != "reply":
+            saved = save_code_blocks(workspace, reply.text, self.dialogue.budget.spent.turns)
+        return prompts.render(
+            "nudge",
+            reply=reply,
+            repeating=transcript.is_repeating,
+            saved=saved,
+            answer_is_a_file=bool(workspace.task.manifest.file_name),
+        )
 
     async def _hand_over(self) -> None:
         if self.dialogue.budget.on_last_turn:  # No turn would be left to read the note.
@@ -90,8 +101,9 @@ class Agent:
             dialogue.budget.most_output(window.most_input(transcript)),
         )
         must_call = self._constrained_choice() if self._is_constrained and not handing_over else []
+        begins_with_call = transcript.made_no_call and not handing_over and not must_call
         try:
-            reply = await dialogue.ask(max_tokens, must_call)
+            reply = await dialogue.ask(max_tokens, must_call, begins_with_call=begins_with_call)
         except ContextFullError as full:
             await self._make_room(max_tokens, full)
         else:

@@ -96,7 +96,9 @@ class Dialogue:
         self.budget.spec = self.workspace.gate.control.spec
         return self.budget.exhausted(most_input)
 
-    async def ask(self, max_tokens: int, must_call: Sequence[Tool] = ()) -> Reply:
+    async def ask(
+        self, max_tokens: int, must_call: Sequence[Tool] = (), *, begins_with_call: bool = False
+    ) -> Reply:
         """The reply is not stored yet. Raises ContextFullError."""
         assert self._conversation
         turn = f"{self.seed} {self._team} {self._agent} {self.budget.spent.turns}"
@@ -105,6 +107,7 @@ class Dialogue:
             max_tokens=max_tokens,
             seed=zlib.crc32(turn.encode()) >> 1,
             must_call=list(must_call),
+            begins_with_call=begins_with_call,
         )
         self.workspace.gate.go_through(self._agent)
         return await self._conversation.reply(request, self._show_text)

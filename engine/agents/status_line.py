@@ -41,15 +41,16 @@ class StatusLine:
     async def text(self, most_input: int) -> str:
         """`most_input` bounds the next prompt, for which a budget in dollars must still pay."""
         allowances, turns = await self._allowances(most_input), self._budget.spent.turns
-        return prompts.render(
+        status = prompts.render(
             "status",
             left=[each.left_in_words for each in allowances],
             is_ending=any(each.is_nearly_spent(turns) for each in allowances)
             and all(each.used < each.total for each in allowances),
-            jobs=self._workspace.jobs.newly_ended(),
             team=self._news_of_team(),
             stalled=self._stalled_turns(),
         ).replace("\n", " ")
+        news = prompts.render("ended_jobs", jobs=self._workspace.jobs.newly_ended())
+        return f"{news}\n{status}".strip()
 
     async def _allowances(self, most_input: int) -> list[_Allowance]:
         spec, spent, found = self._workspace.gate.control.spec, self._budget.spent, []

@@ -73,6 +73,10 @@ class Transcript:
         return self.last.calls[len(self.results) :] if self.last else []
 
     @property
+    def made_no_call(self) -> bool:
+        return self.last is not None and not self.last.calls
+
+    @property
     def next_note(self) -> str:
         """The note for the next transcript. If the reply was all thinking, that is used."""
         if self.last and self.handed_over:

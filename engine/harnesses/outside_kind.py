@@ -57,7 +57,7 @@ class _Member:
         dialogue = Dialogue(self.resources.model, toolbox, budget, self.resources.seed)
         dialogue.go_on_from(past, self.brief)
         commands = TeamCommands(toolbox)
-        turns = TurnTaker(dialogue, self.brief.system, commands)
+        turns = TurnTaker(self.program, dialogue, self.brief.system, commands)
         try:
             async with asyncio.TaskGroup() as group:
                 with contextlib.closing(Gateway(turns, commands, group)) as gateway:
@@ -133,6 +133,7 @@ class _Shift:
         return await self._back_to_work("")
 
     async def _back_to_work(self, ending: str) -> str:
+        self.turns.was_sent_back = True
         text = prompts.render("back_to_work", ending=ending)
         return f"{text}\n{await self.dialogue.status.text(0)}".strip()
 

@@ -1,6 +1,7 @@
 """The outside programs: where they are installed, and how each is set up and started."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,7 +11,9 @@ from typing import ClassVar
 import tomli_w
 
 from teamrace.engine.config.team_shapes import TeamSpec
+from teamrace.engine.harnesses.codex_patches import APPLY_PATCH, as_command
 from teamrace.engine.harnesses.wire_formats import MODEL
+from teamrace.engine.models.protocol import Tool, ToolCall
 from teamrace.tasks.preparing.user_tools import find_tools
 from teamrace.verifiers.common.errors import UserError
 
@@ -53,6 +56,18 @@ class Program:
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+    def tools(self, offered: list[Tool]) -> list[Tool]:
+        """The tools that the model gets, if the program offers these."""
+        return offered
+
+    def own_call(self, call: ToolCall) -> ToolCall:
+        """The model's call as the program takes it."""
+        return call
+
+    def has_failed(self, result: str) -> bool:
+        """Neither API has a field for this, so it can only be read from a result's text."""
+        return bool(re.search(r"(?m)^(Process|Command) exited with code (?!0\b)", result))
 
     def invocation(self, start: Start) -> Invocation:
         tools = find_tools(Path("/"), [self.name], only_named=False, confined=True)
@@ -101,6 +116,19 @@ class Codex(NpmProgram):
     package, tested = "@openai/codex", "0.177.3"
     sessions = ".codex/sessions/*/*/*/rollout-*"
 
+    def tools(self, offered: list[Tool]) -> list[Tool]:
+        return [*offered, APPLY_PATCH] if offered else offered
+
+    def own_call(self, call: ToolCall) -> ToolCall:
+        return as_command(call) if call.name == APPLY_PATCH.name else call
+
+    def has_failed(self, result: str) -> bool:
+        """What ran has a header with its state. A refusal has none."""
+        state = re.search(
+            r"(?m)^(?:Process exited with code|Exit code:|Process running) (\w+)", result
+        )
+        return not state or state[1] not in ("0", "with")
+
     def invocation(self, start: Start) -> Invocation:
         """npm's command only starts the real program, so that is run without it and its Node."""
         around = self.path.parents[1]
@@ -145,6 +173,12 @@ class Pi(NpmProgram):
     package, tested = "@mariozechner/pi-coding-agent", "0.73.1"
     sessions = ".pi/agent/sessions/*/*.jsonl"
     speaks_rpc = True
+
+    def has_failed(self, result: str) -> bool:
+        refusal = (
+            r"\A(Tool \S+ not found|Validation failed|E[A-Z]+: |Could not |Found \d+ occurrences)"
+        )
+        return bool(re.search(rf"{refusal}|\nCommand (exited with code|timed out) .*\Z", result))
 
     def invocation(self, start: Start) -> Invocation:
         if not (node := shutil.which("node")):

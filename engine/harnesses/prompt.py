@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from teamrace.engine.models.formats.call_values import call_from_json
 from teamrace.engine.models.protocol import Tool, ToolCall
-from teamrace.engine.models.tool_calls import call_from_json
 from teamrace.engine.record.events import RequestMark
 from teamrace.verifiers.common.text import storable
 

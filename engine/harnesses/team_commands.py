@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+from teamrace.engine.models.formats.call_values import call_from_json
 from teamrace.engine.models.protocol import ToolCall
-from teamrace.engine.models.tool_calls import call_from_json
 from teamrace.engine.tools.toolbox import Toolbox
 
 NAMES = ("submit", "submissions", "forum")

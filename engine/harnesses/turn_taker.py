@@ -15,8 +15,10 @@ from teamrace.engine import prompts
 from teamrace.engine.agents.agent import TOO_LITTLE_CONTEXT
 from teamrace.engine.agents.context_window import ContextWindow
 from teamrace.engine.agents.dialogue import Dialogue
+from teamrace.engine.harnesses.programs import Program
 from teamrace.engine.harnesses.prompt import Prompt, Said, mark_of
 from teamrace.engine.harnesses.team_commands import TeamCommands
+from teamrace.engine.models.formats.call_styles import CALL_END, CALL_START
 from teamrace.engine.models.protocol import (
     Brief,
     ContextFullError,
@@ -27,7 +29,6 @@ from teamrace.engine.models.protocol import (
     Tool,
     ToolCall,
 )
-from teamrace.engine.models.tool_calls import CALL_END, CALL_START
 from teamrace.engine.record import events
 from teamrace.verifiers.common.errors import UserError
 
@@ -39,14 +40,18 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OURS = ("correction", "hint")
 _NOT_SENT: Any = {"inputs": True, "earlier": {"__all__": {"reply": {"token_ids", "calls", "text"}}}}
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
-_FAILED = re.compile(r"^(Process|Command) exited with code (?!0\b)", re.MULTILINE)
 
 
 class TurnTaker:
-    def __init__(self, dialogue: Dialogue, task_text: str, commands: TeamCommands) -> None:
+    def __init__(
+        self, program: Program, dialogue: Dialogue, task_text: str, commands: TeamCommands
+    ) -> None:
         self.budget_end: asyncio.Future[events.BudgetKind] = asyncio.Future()
         self.was_full = False
         """Whether the last request was refused for want of context."""
+        self.was_sent_back = False
+        """Whether the program was told to go on working, and the model has yet to reply."""
+        self._program = program
         self._dialogue = dialogue
         self._task_text = task_text
         self._commands = commands
@@ -59,6 +64,7 @@ class TurnTaker:
     async def answer(self, prompt: Prompt, is_abandoned: Callable[[], bool]) -> Reply:
         """Raises ContextFullError. Once the budget is spent it sets `budget_end`, and waits."""
         async with self._one_at_a_time:
+            prompt.tools = self._program.tools(prompt.tools)
             mark = mark_of(prompt.messages)
             if self._undelivered and self._undelivered[0] == mark:
                 reply = self._undelivered[1]
@@ -106,7 +112,7 @@ class TurnTaker:
         while transcript.calls_left:
             call, position = transcript.calls_left[0], len(transcript.results)
             text = outputs.get(self._wire_id(position))
-            ok = text is not None and not _FAILED.search(text)
+            ok = text is not None and not self._program.has_failed(text)
             if call.error:
                 text = f"That tool call was not run: {call.error}. Write it again."
             footer = ""
@@ -146,7 +152,7 @@ class TurnTaker:
                 reply = reply.model_copy(update={"calls": [], "text": text})
             await dialogue.count_turn(reply, mark)
             calls = [
-                _typed(call, prompt.tools).model_copy(update={"id": self._wire_id(position)})
+                self._for_program(call, position, prompt.tools)
                 for position, call in enumerate(reply.calls)
                 if not call.error
             ]
@@ -158,11 +164,15 @@ class TurnTaker:
                 return reply.model_copy(update={"calls": calls})
             await self._give_results([])
 
+    def _for_program(self, call: ToolCall, position: int, tools: Sequence[Tool]) -> ToolCall:
+        own = self._program.own_call(_typed(call, tools))
+        return own.model_copy(update={"id": self._wire_id(position)})
+
     async def _next_reply(self, prompt: Prompt) -> Reply:
         dialogue, transcript = self._dialogue, self._dialogue.transcript
         if transcript.last and (transcript.last.cut or transcript.is_repeating):
             nudge = prompts.render(
-                "nudge", reply=transcript.last, repeating=transcript.is_repeating
+                "nudge", reply=transcript.last, repeating=transcript.is_repeating, saved=[]
             )
             if transcript.last.calls and prompt.tools and not transcript.was_told("nudge"):
                 await dialogue.tell("nudge", nudge)
@@ -181,12 +191,15 @@ class TurnTaker:
         try:
             if prompt.tools and transcript.last and used > FULL_SHARE * size:
                 raise ContextFullError(size)
-            return await dialogue.ask(most)
+            must_act = self.was_sent_back and transcript.made_no_call and bool(prompt.tools)
+            reply = await dialogue.ask(most, begins_with_call=must_act)
         except ContextFullError as full:
             if not dialogue.budget.spent.turns:
                 raise UserError(*TOO_LITTLE_CONTEXT) from None
             self._context, self.was_full = min(size, full.size or size), True
             raise ContextFullError(self._context) from None
+        self.was_sent_back = False
+        return reply
 
     def _budget_is_spent(self) -> bool:
         if (
@@ -217,7 +230,7 @@ class TurnTaker:
 
 
 def _typed(call: ToolCall, tools: Sequence[Tool]) -> ToolCall:
-    """In Qwen's XML every value is text, and the program wants what its schema says."""
+    """Between tags every value is text, and the program wants what its schema says."""
     schema = next((tool.parameters for tool in tools if tool.name == call.name), {})
     arguments = dict(call.arguments)
     for name, value in call.arguments.items():
@@ -225,9 +238,12 @@ def _typed(call: ToolCall, tools: Sequence[Tool]) -> ToolCall:
             LookupError, TypeError, AttributeError, ValueError, RecursionError
         ):
             if isinstance(value, str) and "string" not in json.dumps(_types(schema, name)):
-                arguments[name] = json.loads(_PYTHON_WORDS.get(value, value))
-        if arguments[name] is None:
+                arguments[name] = json.loads(_PYTHON_WORDS.get(value, value), strict=False)
+        typed = arguments[name]
+        if typed is None:
             del arguments[name]
+        elif isinstance(typed, float) and typed.is_integer():
+            arguments[name] = int(typed)  # Codex asks for a number, and refuses 1000.0.
     return call.model_copy(update={"arguments": arguments})
 
 

@@ -66,6 +66,8 @@ class Request(Frozen):
     seed: int
     must_call: list[Tool] = []
     """If given, the reply is constrained to be one call to one of these."""
+    begins_with_call: bool = False
+    """Whether the reply must begin a call, to any tool and with any arguments."""
 
 
 class Usage(Frozen):

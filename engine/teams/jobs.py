@@ -13,6 +13,7 @@ from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Sandbox
 
 MOST_RUNNING = 4
+LAST_LINES_BYTES = 600
 STOPPED, LOST = "was stopped", "was lost when the run stopped"
 
 _TO_A_FILE = 'exec bash -c "$0" >"$1" 2>&1'
@@ -25,6 +26,9 @@ class Job:
     task: "asyncio.Task[None] | None" = None
     ending: str = ""
     is_announced: bool = False
+    has_failed: bool = False
+    last_lines: str = ""
+    """The end of its output, once it has ended."""
 
     @property
     def output_file(self) -> str:
@@ -33,6 +37,18 @@ class Job:
 
 def output_file(job: int) -> str:
     return f"{STATE_FOLDER}/job-{job}.txt"
+
+
+def output_of(job: int, folder: Folder, max_bytes: int) -> str:
+    """The end of what a job has printed."""
+    try:
+        tail = folder.tail(output_file(job), max_bytes)
+    except FileToolError:
+        return ""
+    text = tail.decode(errors="replace").rstrip()
+    if len(tail) < max_bytes:
+        return text
+    return f"[Earlier output is in {output_file(job)}.]\n{text}"
 
 
 class Jobs:
@@ -78,9 +94,14 @@ class Jobs:
     async def _run(self, job: Job, folder: Folder, limits: Limits) -> None:
         command = ["bash", "-c", _TO_A_FILE, job.command, job.output_file]
         try:
-            job.ending = (await self._sandbox.run(command, folder.root, limits, is_job=True)).ending
+            result = await self._sandbox.run(command, folder.root, limits, is_job=True)
         except OSError as error:
             job.ending = f"could not be run: {error}"
+            job.has_failed = True
+        else:
+            job.ending = result.ending
+            job.has_failed = not result.ok
+        job.last_lines = output_of(job.id, folder, LAST_LINES_BYTES)
         await self._store_ending(job)
 
     async def _store_ending(self, job: Job) -> None:

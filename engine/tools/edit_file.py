@@ -48,11 +48,15 @@ class EditFile(AgentTool):
 
 def apply_edit(text: str, old: str, new: str) -> str:
     """An exact match wins. Failing that, spaces at the ends of lines are ignored."""
-    lines = (re.escape(line.rstrip()) for line in old.split("\n"))
-    for pattern in (re.escape(old), r"[ \t\r]*\n".join(lines)):
+    lines = re.split(r"\r?\n", old)
+    exact = r"\r?\n".join(map(re.escape, lines))
+    loose = r"[ \t\r]*\n".join(re.escape(line.rstrip()) for line in lines)
+    for pattern in (exact, loose):
         matches = list(re.finditer(pattern, text)) if pattern else []
         if len(matches) == 1:
-            return text[: matches[0].start()] + new + text[matches[0].end() :]
+            start, end = matches[0].span()
+            fitted = re.sub(r"\r?\n", _line_end_at(text, start), new)
+            return text[:start] + fitted + text[end:]
         if matches:
             raise FileToolError(
                 f"Nothing was changed: the old text occurs {len(matches)} times. "
@@ -61,6 +65,14 @@ def apply_edit(text: str, old: str, new: str) -> str:
     raise FileToolError(
         f"Nothing was changed: the old text is not there. The nearest is:\n{_nearest(text, old)}"
     )
+
+
+def _line_end_at(text: str, position: int) -> str:
+    """How the line at this position ends. For a last line with no end, how the one before does."""
+    end = text.find("\n", position)
+    if end < 0:
+        end = text.rfind("\n")
+    return "\r\n" if end > 0 and text[end - 1] == "\r" else "\n"
 
 
 def _nearest(text: str, old: str) -> str:

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.verifiers.common.toml_file import ANY_CASE
-from teamrace.verifiers.sandbox.files import FileToolError
 
 TAIL_BYTES = 2000
 LAST_SHARE = 0.1
@@ -24,10 +23,10 @@ it. Waiting costs no tokens."""
 
     id: int
     action: Annotated[Literal["look", "wait", "stop"], ANY_CASE] = "look"
-    seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
     async def run(self, call: CallContext) -> str:
-        from teamrace.engine.teams.jobs import LOST, output_file  # Late, as viewers import this.
+        from teamrace.engine.teams.jobs import LOST, output_of  # Late, as viewers import this.
 
         workspace = call.workspace
         if job := workspace.jobs.all.get(self.id):
@@ -43,12 +42,8 @@ it. Waiting costs no tokens."""
                 advice = f"Running: {running}" if running else "shell with background starts one"
                 raise BadCallError(f"There is no job {self.id}. {advice}.")
             state = known[self.id].ending or LOST
-        try:
-            tail = workspace.folder.tail(output_file(self.id), TAIL_BYTES)
-        except FileToolError:
-            tail = b""
-        cut = f"[Earlier output is in {output_file(self.id)}.]\n" * (len(tail) == TAIL_BYTES)
-        return f"{cut}{tail.decode(errors='replace').rstrip()}\n[Job {self.id} {state}.]".lstrip()
+        output = output_of(self.id, workspace.folder, TAIL_BYTES)
+        return f"{output}\n[Job {self.id} {state}.]".lstrip()
 
     async def _wait(self, call: CallContext, job: asyncio.Task[None]) -> None:
         """While the run is paused, a wait is no longer than a command."""

@@ -1,6 +1,7 @@
 """The `read_file` tool."""
 
 import asyncio
+import io
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -19,8 +20,8 @@ class ReadFile(AgentTool):
     position: ClassVar[int] = 2
 
     path: str
-    first_line: int = Field(default=1, ge=1)
-    lines: int | None = Field(default=None, ge=1)
+    first_line: int = Field(default=1, ge=0)
+    lines: int | None = Field(default=None, ge=0)
 
     async def run(self, call: CallContext) -> str:
         try:
@@ -28,10 +29,11 @@ class ReadFile(AgentTool):
         except TooLargeError as error:
             raise BadCallError(f"{error} Use head, tail or grep in the shell.") from None
         text = data.decode(errors="replace")
-        if self.first_line == 1 and self.lines is None:
+        skipped = max(0, self.first_line - 1)
+        if not skipped and not self.lines:
             return text or "The file is empty."
-        lines = text.splitlines(keepends=True)
-        part = "".join(lines[self.first_line - 1 :][: self.lines])
+        lines = io.StringIO(text, newline="\n").readlines()  # As in grep, only "\n" ends a line.
+        part = "".join(lines[skipped:][: self.lines or None])
         return part or f"The file has only {counted(len(lines), 'line')}."
 
     @classmethod

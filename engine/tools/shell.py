@@ -1,5 +1,8 @@
 """The `shell` tool."""
 
+import asyncio
+import errno
+import os
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -11,6 +14,9 @@ from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Sum
 from teamrace.verifiers.sandbox.limits import Limits
 
 MAX_COMMAND_BYTES = 100_000
+FIRST_MOMENTS = 2
+"""A job that ends within this many seconds answers as a command does."""
+_MOST_OUTPUT = 20_000
 
 
 class Shell(AgentTool):
@@ -20,7 +26,7 @@ With `background`, it runs as a job while you go on."""
     position: ClassVar[int] = 1
 
     command: str
-    seconds: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     background: bool = False
 
     async def run(self, call: CallContext) -> str:
@@ -45,25 +51,49 @@ With `background`, it runs as a job while you go on."""
             )
         except OSError as error:
             raise BadCallError(f"The command could not be run: {error}. Try again.") from None
-        advice = " That is no fault of yours. Try again later." * bool(result.machine_fault)
-        if result.stopped_at == limits.describe("time") and limits.seconds < longest:
+        if result.ok:
+            return _told(result.output)
+        advice = _about_missing_files(call, result.output)
+        if result.machine_fault:
+            advice = " That is no fault of yours. Try again later."
+        elif result.stopped_at == limits.describe("time") and limits.seconds < longest:
             advice = f" Ask for up to {longest:g} `seconds`, or run it in the background."
         elif result.stopped_at == limits.describe("output"):
             advice = " Send its output to a file."
-        ending = "" if result.ok else f"\n[The command {result.ending}.{advice}]"
-        return (result.output.rstrip() + ending).lstrip("\n") or "[No output.]"
+        return _told(result.output, f"{result.ending}.{advice}")
 
     async def _start_job(self, call: CallContext, limits: Limits) -> str:
-        from teamrace.engine.teams.jobs import MOST_RUNNING  # Late, as viewers import the tools.
+        # This is imported late, as viewers import the tools.
+        from teamrace.engine.teams.jobs import MOST_RUNNING, output_of
 
         jobs = call.workspace.jobs
         if len(jobs.running) >= MOST_RUNNING:
             numbers = ", ".join(str(job.id) for job in jobs.running)
             raise BadCallError(f"Jobs {numbers} are running, which is the most. Stop one first.")
         job = await jobs.start(self.command, call.workspace.folder, limits)
-        return f"Started job {job.id}. Its output goes to {job.output_file}."
+        if job.task:
+            await asyncio.wait([job.task], timeout=FIRST_MOMENTS)
+        if not job.ending:
+            return f"Started job {job.id}. Its output goes to {job.output_file}."
+        job.is_announced = True
+        output = output_of(job.id, call.workspace.folder, _MOST_OUTPUT)
+        if job.has_failed:
+            return _told(output, f"{job.ending}.{_about_missing_files(call, output)}")
+        return _told(output)
 
     @classmethod
     def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
         is_job = str(arguments.get("background")).lower() == "true"
         return "tool", f"$ {arguments.get('command', '')}{' &' * is_job}"
+
+
+def _told(output: str, failure: str = "") -> str:
+    ending = f"\n[The command {failure}]" if failure else ""
+    return (output.rstrip() + ending).lstrip("\n") or "[No output.]"
+
+
+def _about_missing_files(call: CallContext, output: str) -> str:
+    """A small model runs a program that it has yet to write."""
+    if os.strerror(errno.ENOENT) not in output[-300:]:
+        return ""
+    return f" {call.workspace.describe_folder()} A file exists only once you have written it."

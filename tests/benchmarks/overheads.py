@@ -20,7 +20,7 @@ from teamrace.engine.models.local.native import Context
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.local.scheduler import Scheduler
 from teamrace.engine.models.local.token_sequence import Prefix, TokenSequence
-from teamrace.engine.models.local.writer import ReplyWriter
+from teamrace.engine.models.local.writer import ReplyLimits, ReplyWriter
 from teamrace.engine.models.protocol import Speaker
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import Sandbox
@@ -49,9 +49,9 @@ def python_per_step(context):
     for number in range(SEQUENCES):
         chooser = sampler.Sampler(context.vocabulary, SAMPLING, number)
         chooser.sample = apart.around(chooser.sample)
-        limits = {"max_tokens": 400, "max_thinking": 400, "starts_thinking": False}
+        limits = ReplyLimits(tokens=400, thinking=400)
         agent = TokenSequence(Speaker(team=number, agent=1, team_size=1), prefix)
-        scheduler.ask(agent, [2000 + number], ReplyWriter(context.vocabulary, chooser, **limits))
+        scheduler.ask(agent, [2000 + number], ReplyWriter(context.vocabulary, chooser, limits))
     own = []
     while scheduler.busy:
         apart.seconds, started = 0, time.perf_counter()

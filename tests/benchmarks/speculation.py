@@ -9,7 +9,8 @@ from teamrace.engine.models.files.download import obtain_quietly
 from teamrace.engine.models.local.batch import Chunk
 from teamrace.engine.models.local.native import Context
 from teamrace.engine.models.local.plan import Plan
-from teamrace.engine.models.local.sampler import WITH_THINKING, Sampler
+from teamrace.engine.models.local.sampler import Sampler
+from teamrace.engine.models.local.sampling_defaults import QWEN_THINKING
 from teamrace.tasks.loading.catalogue import load_task
 
 PROGRAM = (load_task("heilbronn").folder / "score.py").read_text()
@@ -35,7 +36,7 @@ def rate(context, prompt, agents, length):
     for slot in range(1, agents):
         context.restore(slot, context.save(0))
     texts = [list(start) for _ in range(agents)]
-    samplers = [Sampler(context.vocabulary, WITH_THINKING, seed) for seed in range(agents)]
+    samplers = [Sampler(context.vocabulary, QWEN_THINKING, seed) for seed in range(agents)]
     started, written = time.perf_counter(), 0
     while written < 120 * agents:
         drafts = [draft(tokens, length) for tokens in texts]

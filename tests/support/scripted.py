@@ -13,9 +13,9 @@ from teamrace.engine.client import resuming
 from teamrace.engine.client.control import command_run
 from teamrace.engine.client.new_run import begin_run, try_task
 from teamrace.engine.config.run_config import RunConfig
+from teamrace.engine.models.formats.reply_format import USUAL_FORMAT
 from teamrace.engine.models.loops import without_loop
 from teamrace.engine.models.protocol import ContextFullError, ModelInfo, Reply, Usage
-from teamrace.engine.models.tool_calls import split_reply
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.main_loop import run_race
 
@@ -89,7 +89,7 @@ class _Conversation:
             self.model.turns[who] -= 1
             raise ContextFullError(self.model.info.context)
         self.tokens = usage.input_tokens + usage.output_tokens
-        parts = split_reply(raw, starts_thinking=False)
+        parts = USUAL_FORMAT.split(raw, is_cut=bool(cut))
         return without_loop(
             Reply(
                 raw=raw,

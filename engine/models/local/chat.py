@@ -1,5 +1,6 @@
 """Conversations on top of the scheduler: requests become tokens, and tokens become replies."""
 
+import traceback
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
@@ -8,14 +9,13 @@ from teamrace.engine.models.local.cache_store import CacheStore
 from teamrace.engine.models.local.drafting import Drafting
 from teamrace.engine.models.local.grammar import one_call_grammar
 from teamrace.engine.models.local.native import Context
-from teamrace.engine.models.local.sampler import WITH_THINKING, WITHOUT_THINKING, Sampler
+from teamrace.engine.models.local.sampler import Sampler
 from teamrace.engine.models.local.scheduler import Scheduler
-from teamrace.engine.models.local.template import ChatTemplate, Piece, opens_thinking
+from teamrace.engine.models.local.template import ChatTemplate, Piece
 from teamrace.engine.models.local.token_sequence import Prefix, TokenSequence
-from teamrace.engine.models.local.writer import ReplyWriter
+from teamrace.engine.models.local.writer import ReplyLimits, ReplyWriter
 from teamrace.engine.models.loops import without_loop
 from teamrace.engine.models.protocol import ChatFormat, Reply, Usage
-from teamrace.engine.models.tool_calls import THINK_END, split_reply
 
 THINKING_SHARE = 0.75
 """Of a reply's tokens, so that thinking never leaves it empty."""
@@ -29,6 +29,8 @@ class Prepared:
     prefix: Prefix | None
     tokens: list[int]
     starts_thinking: bool
+    opening: str
+    """The start of the reply, which is written for the model."""
 
 
 @dataclass
@@ -54,9 +56,6 @@ class Chat:
             eos=vocabulary.eos_text,
         )
         self._template = ChatTemplate.of(self.format)
-        # A penalty on repeats would fight a grammar that demands them.
-        defaults = WITH_THINKING if self._template.thinks or load.constrained else WITHOUT_THINKING
-        self._sampling = defaults.model_copy(update=load.sampling.model_dump(exclude_none=True))
         self._prefixes = WeakValueDictionary[tuple[Piece, ...], Prefix]()
         self._latest_prefixes: list[Prefix] = []
         self._transcripts: dict[int, TokenSequence] = {}
@@ -74,15 +73,12 @@ class Chat:
             if tokens or not opening or opening.history:
                 pieces = self._template.after_reply(inputs)
             tokens += self._vocabulary.encode(pieces)
-            tokens += self._tokens_of(reply, opens_thinking(pieces)) if reply else []
-        return Prepared(ask, prefix, tokens, opens_thinking(pieces))
-
-    def _tokens_of(self, reply: Reply, is_thinking: bool) -> list[int]:
-        """A reply that an outside program brought with it has only its text."""
-        if reply.token_ids or not reply.raw:
-            return reply.token_ids
-        closing = [Piece(f"\n{THINK_END}\n\n", markup=True)] * is_thinking
-        return self._vocabulary.encode([*closing, Piece(reply.raw, markup=False)])
+            if reply and reply.raw and not reply.token_ids:  # An outside program brought it.
+                tokens += self._vocabulary.encode(self._template.written(reply.raw, pieces))
+            elif reply:
+                tokens += reply.token_ids
+        written = self._template.call_opening(pieces) if ask.request.begins_with_call else ""
+        return Prepared(ask, prefix, tokens, self._template.opens_thinking(pieces), written)
 
     def _prefix(self, shared: list[Piece]) -> Prefix:
         """A prefix lasts while a transcript has it, or while it is among the latest used."""
@@ -103,24 +99,37 @@ class Chat:
             self._transcripts[ask.conversation].tokens += ask.opening.history
         transcript = self._transcripts[ask.conversation]
         room = self._load.plan.context - len(transcript.tokens) - len(prepared.tokens)
+        room -= len(prepared.opening.encode())
         if room < _LEAST_ROOM:
             return worker_messages.Answer(conversation=ask.conversation, reply=None)
-        max_tokens = min(room, request.max_tokens)
+        writer = self._writer(prepared, min(room, request.max_tokens))
+        self._turns[transcript] = _Turn(ask.conversation, prepared.tokens, writer)
+        self.scheduler.ask(transcript, prepared.tokens + writer.tokens, writer)
+        return None
+
+    def _writer(self, prepared: Prepared, max_tokens: int) -> ReplyWriter:
+        request = prepared.ask.request
         max_thinking = int(max_tokens * THINKING_SHARE)
-        if self._load.thinking_tokens is not None:
+        if self._load.effort == "none":
+            max_thinking = 0
+        elif self._load.thinking_tokens is not None:
             max_thinking = min(max_thinking, self._load.thinking_tokens)
         grammar = one_call_grammar(request.must_call) if request.must_call else None
-        writer = ReplyWriter(
+        return ReplyWriter(
             self._vocabulary,
-            Sampler(self._vocabulary, self._sampling, request.seed, grammar),
-            max_tokens=max_tokens,
-            max_thinking=max_tokens if grammar else max_thinking,
+            Sampler(self._vocabulary, self._load.sampling, request.seed, grammar),
+            ReplyLimits(max_tokens, max_thinking, cuts_loops=not grammar),
+            self._template.format,
             starts_thinking=prepared.starts_thinking,
-            cuts_loops=not grammar,
+            opening=prepared.opening,
         )
-        self._turns[transcript] = _Turn(ask.conversation, prepared.tokens, writer)
-        self.scheduler.ask(transcript, prepared.tokens, writer)
-        return None
+
+    def fail(self, conversation: int, error: Exception) -> worker_messages.Answer:
+        """Drop one conversation, so that the others can go on."""
+        traceback.print_exception(error)
+        self.close(conversation)
+        failure = f"{type(error).__name__}: {error}"
+        return worker_messages.Answer(conversation=conversation, reply=None, failure=failure)
 
     def close(self, conversation: int) -> None:
         if transcript := self._transcripts.pop(conversation, None):
@@ -128,7 +137,14 @@ class Chat:
             self.scheduler.forget(transcript)
 
     def step(self) -> list[worker_messages.Answer]:
-        return [self._answer(transcript) for transcript in self.scheduler.step()]
+        answers = []
+        for transcript in self.scheduler.step():
+            turn = self._turns.pop(transcript)
+            try:
+                answers.append(self._answer(turn, transcript))
+            except Exception as error:
+                answers.append(self.fail(turn.conversation, error))
+        return answers
 
     def new_texts(self) -> dict[int, str]:
         texts = {}
@@ -138,10 +154,11 @@ class Chat:
                 turn.characters_shown += len(text)
         return texts
 
-    def _answer(self, transcript: TokenSequence) -> worker_messages.Answer:
-        turn = self._turns.pop(transcript)
+    def _answer(self, turn: _Turn, transcript: TokenSequence) -> worker_messages.Answer:
         writer = turn.writer
-        parts = split_reply(writer.text, starts_thinking=writer.starts_thinking)
+        if writer.failure:
+            raise writer.failure
+        parts = writer.parts()
         reply = Reply(
             raw=writer.text,
             thinking=parts.thinking,

@@ -7,8 +7,8 @@ long arrays, and lets control characters into strings.
 import json
 from typing import Any
 
+from teamrace.engine.models.formats.call_styles import CALL_END, CALL_START
 from teamrace.engine.models.protocol import Tool
-from teamrace.engine.models.tool_calls import CALL_END, CALL_START
 
 _MAX_COUNTED = 1000  # llama.cpp refuses larger repetitions.
 _COMMON = r"""

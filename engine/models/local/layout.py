@@ -4,7 +4,7 @@ import contextlib
 import functools
 import tempfile
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from teamrace.engine.config.run_config import RunConfig
@@ -17,6 +17,7 @@ from teamrace.engine.models.local import worker_messages
 from teamrace.engine.models.local.local_model import LocalModel
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.local.planner import Wishes, make_plan, smaller_plan, stored_bytes
+from teamrace.engine.models.local.sampling_defaults import SamplingDefaults
 from teamrace.engine.models.local.speed_records import remember_speed
 from teamrace.engine.models.local.template import ChatTemplate
 from teamrace.engine.models.protocol import TOO_SMALL, Model, ModelInfo, is_constrained
@@ -44,6 +45,7 @@ class ModelFile:
     path: Path
     shape: Shape
     template: str
+    sampling: SamplingDefaults = field(default_factory=SamplingDefaults)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Layout:
     takes_effort: bool = True
     effort: Effort | None = None
     """What the template is told: the user's choice, or else the one that suits the context."""
+    template_warnings: tuple[str, ...] = ()
 
     @property
     def constrained(self) -> bool:
@@ -87,7 +90,8 @@ class Layout:
 
     @property
     def warnings(self) -> list[str]:
-        plan, found = self.plan, []
+        plan = self.plan
+        found = list(self.template_warnings)
         if self.machine.gpus and not plan.all_on_gpu:
             found.append("The model does not fit on the GPU, so it will be several times slower.")
         if self.disk_needed > plan.disk_cap:
@@ -134,7 +138,7 @@ def read_model(path: Path) -> ModelFile:
             f"{path} is not a chat model: it has no usable {error}.",
             "Use the GGUF of an instruction-tuned language model.",
         ) from None
-    return ModelFile(shards(path)[0], shape, template)
+    return ModelFile(shards(path)[0], shape, template, SamplingDefaults.of(header.metadata))
 
 
 def lay_out(name: str, model: ModelFile | Shape, config: RunConfig, machine: Machine) -> Layout:
@@ -145,14 +149,16 @@ def lay_out(name: str, model: ModelFile | Shape, config: RunConfig, machine: Mac
             f"This model's cache cannot be stored as {config.cache_type}.", "Use --cache-type f16."
         )
     plan = make_plan(shape, machine, wishes_of(config, machine))
-    effort, takes_effort = config.effort, True
-    if isinstance(model, ModelFile):
-        takes_effort = ChatTemplate(model.template, effort=effort).takes_effort
-        if takes_effort and not effort and plan.context < CONTEXT_TO_THINK_HARD:
-            with contextlib.suppress(UserError):  # A template refuses a level that it lacks.
-                ChatTemplate(model.template, effort="medium")
-                effort = "medium"
-    return Layout(name, shape, plan, config, machine, takes_effort, effort)
+    effort = config.effort
+    if isinstance(model, Shape):
+        return Layout(name, shape, plan, config, machine, effort=effort)
+    template = ChatTemplate(model.template, effort=effort)
+    if template.takes_effort and not effort and plan.context < CONTEXT_TO_THINK_HARD:
+        with contextlib.suppress(UserError):  # A template refuses a level that it lacks.
+            ChatTemplate(model.template, effort="medium")
+            effort = "medium"
+    warnings = tuple(template.habits.warnings)
+    return Layout(name, shape, plan, config, machine, template.takes_effort, effort, warnings)
 
 
 def wishes_of(config: RunConfig, machine: Machine) -> Wishes:
@@ -191,15 +197,17 @@ def open_local(
     file: ModelFile, layout: Layout, spill_folder: Path, emit: events.Emit, show: events.Show
 ) -> AbstractAsyncContextManager[Model]:
     config = layout.config
+    effort = "none" if layout.constrained else layout.effort
+    # Qwen's penalty on repeats, for when it does not think, would fight a grammar.
+    thinks = layout.constrained or ChatTemplate(file.template, effort=effort).thinks
     load = worker_messages.Load(
         path=file.path,
         plan=layout.plan,
         template=file.template,
         spill_folder=spill_folder,
-        effort="none" if layout.constrained or config.thinking_tokens == 0 else layout.effort,
+        effort=effort,
         thinking_tokens=config.thinking_tokens,
-        sampling=config.sampling,
-        constrained=layout.constrained,
+        sampling=file.sampling.under(config.sampling, thinks=thinks),
     )
 
     def describe(plan: Plan, speed: Speed) -> ModelInfo:

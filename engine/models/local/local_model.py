@@ -20,6 +20,7 @@ from teamrace.engine.models.protocol import (
     OnText,
     Reply,
     Request,
+    RequestFailedError,
     Speaker,
 )
 from teamrace.engine.models.speed import Speed
@@ -59,6 +60,9 @@ class LocalConversation:
             answer = await self.pending.answer
         finally:
             self.pending = None
+        if answer.failure:
+            self._known_to = None  # The process has dropped the conversation.
+            raise RequestFailedError(f"The model's process failed on a request: {answer.failure}")
         if answer.reply is None:
             raise ContextFullError(self._model.info.context)
         self._history.extend(answer.added + answer.reply.token_ids)

@@ -11,10 +11,6 @@ from teamrace.engine.config.value_types import Sampling
 from teamrace.engine.models.local.native import Logits
 from teamrace.engine.models.local.vocabulary import Vocabulary
 
-# What Qwen recommends.
-WITH_THINKING = Sampling(temperature=1, top_p=0.95, top_k=20, min_p=0, presence_penalty=0)
-WITHOUT_THINKING = Sampling(temperature=0.7, top_p=0.8, top_k=20, min_p=0, presence_penalty=1.5)
-
 PENALTY_WINDOW = 64
 _GRAMMAR_CANDIDATES = 256
 _ROWS = 64

@@ -10,6 +10,7 @@ import time
 import traceback
 from collections import deque
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import TextIO
 
 from teamrace.engine.config.run_config import MAX_AGENTS
@@ -24,12 +25,21 @@ REPORT_SECONDS = 0.1
 RATE_SECONDS = 5
 
 
+@dataclass(frozen=True)
+class _Unprepared:
+    """A request that could not be turned into tokens."""
+
+    conversation: int
+    error: Exception
+
+
+_Order = Prepared | _Unprepared | worker_messages.Close | worker_messages.Hold
+
+
 class Worker:
     def __init__(self, reports: TextIO) -> None:
         self._reports = reports
-        self._inbox: queue.SimpleQueue[Prepared | worker_messages.Close | worker_messages.Hold] = (
-            queue.SimpleQueue()
-        )
+        self._inbox: queue.SimpleQueue[_Order] = queue.SimpleQueue()
         self._chat: Future[Chat] = Future()
         self._reported = 0.0
         self._written: deque[tuple[float, int]] = deque()
@@ -59,15 +69,31 @@ class Worker:
             elif isinstance(order, worker_messages.Hold):
                 if held := order.held:
                     self._send(order)
-            elif refusal := chat.begin(order):
+            elif isinstance(order, _Unprepared):
+                self._send(chat.fail(order.conversation, order.error))
+            elif refusal := self._begin(chat, order):
                 self._send(refusal)
+
+    def _prepare(self, ask: worker_messages.Ask) -> Prepared | _Unprepared:
+        chat = self._chat.result()
+        try:
+            return chat.prepare(ask)
+        except Exception as error:
+            return _Unprepared(ask.conversation, error)
+
+    @staticmethod
+    def _begin(chat: Chat, prepared: Prepared) -> worker_messages.Answer | None:
+        try:
+            return chat.begin(prepared)
+        except Exception as error:
+            return chat.fail(prepared.ask.conversation, error)
 
     def _read_orders(self) -> None:
         try:
             for line in sys.stdin.buffer:
                 order = worker_messages.ORDER.validate_json(line)
                 if isinstance(order, worker_messages.Ask):
-                    self._inbox.put(self._chat.result().prepare(order))
+                    self._inbox.put(self._prepare(order))
                 else:
                     self._inbox.put(order)
         except Exception:

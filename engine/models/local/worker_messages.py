@@ -23,7 +23,6 @@ class Load(Frozen):
     effort: Effort | None
     thinking_tokens: int | None
     sampling: Sampling
-    constrained: bool
 
 
 class Opening(Frozen):
@@ -82,7 +81,8 @@ class Answer(Frozen):
     type: Literal["answer"] = "answer"
     conversation: int
     reply: Reply | None
-    """None if the context is full."""
+    """None if the context is full, or the request failed."""
+    failure: str = ""
     added: list[int] = []
     """The tokens that the request's inputs, and any earlier exchanges, became."""
 

@@ -1,15 +1,25 @@
 """Write one reply, a token at a time, within its limits."""
 
 import codecs
+from dataclasses import dataclass
 
+from teamrace.engine import prompts
 from teamrace.engine.models import loops
+from teamrace.engine.models.formats.reply_format import USUAL_FORMAT, Parts, ReplyFormat
 from teamrace.engine.models.local.native import Logits
 from teamrace.engine.models.local.sampler import Sampler
 from teamrace.engine.models.local.vocabulary import Vocabulary
 from teamrace.engine.models.protocol import Cut
-from teamrace.engine.models.tool_calls import CALL_END, THINK_END, THINK_START
 
 _TOKENS_BETWEEN_CHECKS = 32
+_MOST_SPACE = 16
+
+
+@dataclass(frozen=True)
+class ReplyLimits:
+    tokens: int
+    thinking: int
+    cuts_loops: bool = False
 
 
 class ReplyWriter:
@@ -17,55 +27,97 @@ class ReplyWriter:
         self,
         vocabulary: Vocabulary,
         sampler: Sampler,
+        limits: ReplyLimits,
+        reply_format: ReplyFormat = USUAL_FORMAT,
         *,
-        max_tokens: int,
-        max_thinking: int,
-        starts_thinking: bool,
-        cuts_loops: bool = False,
+        starts_thinking: bool = False,
+        opening: str = "",
     ) -> None:
-        self.starts_thinking = starts_thinking
-        self.tokens: list[int] = []
+        """`opening` is written for the model, and ends any thinking that the prompt began."""
+        self.tokens = vocabulary.tokenize(opening) if opening else []
         """Without the token that ends the reply: the template writes that itself."""
         self.sampled = 0
-        self.text = ""
+        self.text = opening
         self.cut: Cut | None = None
         self.finished = False
+        self.failure: Exception | None = None
         self._vocabulary = vocabulary
         self._sampler = sampler
-        self._max_tokens = max_tokens
-        self._max_thinking = max_thinking
-        self._cuts_loops = cuts_loops
+        self._limits = limits
+        self._format = reply_format
+        self._thinking = reply_format.thinking[0]
+        self._starts_thinking = starts_thinking
+        self._is_thinking = starts_thinking and not opening
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
     def write(self, logits: Logits) -> list[int]:
-        """The tokens that follow these logits."""
-        token = self._sampler.sample(logits)
-        self.sampled += 1
-        if self._vocabulary.ends_reply(token):
-            self.finished = True
-            return []
+        """The tokens that follow these logits. A failure ends this reply, and not its batch."""
         start = len(self.tokens)
-        self._add(token)
-        if len(self.tokens) == max(1, self._max_thinking) and self._is_thinking():
-            self.cut = "thinking"
-            for forced in self._vocabulary.tokenize(f"\n{THINK_END}\n\n"):
-                if self.sampled < self._max_tokens:
-                    self.sampled += 1
-                    self._add(forced)
-        if self.sampled >= self._max_tokens:
-            self.cut, self.finished = "reply", True
-        elif self._cuts_loops and not self.sampled % _TOKENS_BETWEEN_CHECKS and self._is_looping():
-            self.cut, self.finished = "loop", True
+        try:
+            self._write(self._sampler.sample(logits))
+        except Exception as error:
+            self.failure = error
+            self.finished = True
         return self.tokens[start:]
 
+    def parts(self) -> Parts:
+        is_cut = not self.finished or self.cut in ("reply", "loop")
+        return self._format.split(self.text, starts_thinking=self._starts_thinking, is_cut=is_cut)
+
+    def _write(self, token: int) -> None:
+        self.sampled += 1
+        if self._vocabulary.ends_reply(token) or self._would_talk_past_its_calls(token):
+            self.finished = True
+            return
+        self._add(token)
+        if self._is_thinking and self.sampled >= self._limits.thinking:
+            self._end_thinking()
+        if self.sampled >= self._limits.tokens:
+            self.cut = "reply"
+            self.finished = True
+        elif not self.sampled % _TOKENS_BETWEEN_CHECKS and self._is_looping():
+            self.cut = "loop"
+            self.finished = True
+
+    def _would_talk_past_its_calls(self, token: int) -> bool:
+        """A model that goes on after its calls makes up their results, and then believes them."""
+        last_tag = self._format.calls[0].last_tag
+        if not last_tag or not self.text[-_MOST_SPACE - len(last_tag) :].rstrip().endswith(
+            last_tag
+        ):
+            return False
+        if self._is_thinking or self.cut or self._format.only_last_calls:
+            return False  # The call may only be under consideration.
+        following = self._vocabulary.piece(token).decode(errors="replace").strip()
+        if following[:1] in "<[]{" and following != self._thinking.end:
+            return False  # It is space, or may begin the next call.
+        parts = self.parts()
+        is_whole = bool(parts.calls) and not parts.calls[-1].error
+        return is_whole and not self.text[parts.calls_end :].strip()
+
     def _add(self, token: int) -> None:
+        before = len(self.text)
         self.tokens.append(token)
         self.text += self._decoder.decode(self._vocabulary.piece(token))
+        mark = self._thinking.end if self._is_thinking else self._thinking.start
+        if mark in self.text[max(0, before - len(mark) + 1) :]:
+            # Once a call has begun, the mark may be in one of its values.
+            self._is_thinking = not self._is_thinking and not self.parts().calls
+
+    def _end_thinking(self) -> None:
+        """After a bare closing tag, a model tends to go on thinking in its reply."""
+        ending = self._thinking.closing
+        if self._limits.thinking:
+            self.cut = "thinking"
+            ending = f"\n\n{prompts.render('enough_thought')}\n{ending}"
+        for forced in self._vocabulary.tokenize(ending)[: self._limits.tokens - self.sampled]:
+            self.sampled += 1
+            self._add(forced)
 
     def _is_looping(self) -> bool:
-        *calls, _ = self.text.rsplit(CALL_END, loops.REPEATS * loops.LONGEST_CYCLE + 1)
-        return loops.before_repeats(calls) < len(calls) or loops.ends_in_a_loop(self.text)
-
-    def _is_thinking(self) -> bool:
-        started = self.starts_thinking or self.text.lstrip().startswith(THINK_START)
-        return started and THINK_END not in self.text
+        if not self._limits.cuts_loops:
+            return False
+        if loops.ends_in_a_loop(self.text):
+            return True
+        calls = [] if self._is_thinking else self.parts().calls[:-1]
+        return loops.before_repeats([(call.name, call.arguments) for call in calls]) < len(calls)

@@ -4,10 +4,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from teamrace.engine.models.formats.call_styles import CALL_START
+from teamrace.engine.models.formats.call_values import call_from_json
+from teamrace.engine.models.formats.reply_format import ANY_FORMAT
 from teamrace.engine.models.loops import without_loop
 from teamrace.engine.models.protocol import OnText, Reply, Served, ToolCall, Usage
 from teamrace.engine.models.server.faults import ServerFaultError, fault_in, message_of
-from teamrace.engine.models.tool_calls import CALL_START, THINK_END, call_from_json, split_reply
 from teamrace.verifiers.common.api_key import holds_key, without_key
 from teamrace.verifiers.common.text import storable
 
@@ -94,12 +96,14 @@ class Completion:
     def reply(self, prompt: list[dict[str, Any]], *, is_bare_call: bool) -> Reply:
         """Calls that the server left in the text, or at the end of the thinking, are found."""
         content, thinking = _scrubbed(self._content), _scrubbed(self._thinking)
-        tag = CALL_START * (is_bare_call and CALL_START not in content)
+        is_cut = self.finish_reason == "length"
         if thinking and not content.strip():
-            parts = split_reply(thinking + THINK_END, starts_thinking=True)
+            parts = ANY_FORMAT.split(thinking, starts_thinking=True, is_cut=is_cut)
+        elif is_bare_call and CALL_START not in content:
+            parts = ANY_FORMAT.split(CALL_START + content, is_cut=is_cut)
         else:
-            parts = split_reply(tag + content, starts_thinking=False)
-        calls, is_cut = self._parsed_calls(), self.finish_reason == "length"
+            parts = ANY_FORMAT.split(content, is_cut=is_cut)
+        calls = self._parsed_calls()
         raw = content + _scrubbed("".join(f"\n{c.name}({c.arguments})" for c in self._calls))
         estimate = Usage(
             input_tokens=0 if self._usage else len(json.dumps(prompt)) // _BYTES_PER_TOKEN,

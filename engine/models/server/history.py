@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from teamrace.engine import prompts
+from teamrace.engine.models.formats.call_styles import COMMON
 from teamrace.engine.models.protocol import Brief, Exchange, Input, Reply
 
 Message = dict[str, Any]
@@ -16,7 +17,8 @@ class History:
         self.tools = [] if plain else [tool.as_openai() for tool in brief.tools]
         system = brief.system
         if plain:
-            system = prompts.render("tools", system=system, tools=brief.tools)
+            listed = prompts.render("tools", system=system, tools=brief.tools)
+            system = f"{listed}\n{COMMON.example}"
         self._messages: list[Message] = [{"role": "system", "content": system}]
         for exchange in earlier:
             self.add(exchange.inputs, exchange.reply)

@@ -121,3 +121,29 @@ def test_codex_on_a_real_local_model_computes_no_token_twice(tiny, tmp_path):
     assert len(used) > 1
     for before, after in itertools.pairwise(used):
         assert after.cached_tokens >= before.input_tokens + before.output_tokens - 1
+
+
+async def test_codex_edits_with_the_tool_that_its_prompt_names(tmp_path):
+    added = "*** Begin Patch\n*** Add File: a.txt\n+$(touch b) 'one'\n+EOF\n*** End Patch"
+    changed = "*** Begin Patch\n*** Update File: a.txt\n@@\n-EOF\n+two\n*** End Patch\n"
+    replies = [
+        call("apply_patch", command=["apply_patch", added]),
+        call("apply_patch", input=changed),
+        call("exec_command", cmd="echo Process exited with code 3", yield_time_ms=1000.0),
+        call("apply_patch", input=changed),
+        call("apply_patch", input="no patch"),
+        call("exec_command"),
+    ]
+    race = await Race(tmp_path, lambda _, n, __: replies[n], harness="codex", agent_turns=6)
+    assert "apply_patch" in [tool.name for tool in race.model.briefs[1, 1].tools]
+    assert [event.ok for event in race.events("tool_result")] == [True] * 3 + [False] * 3
+    assert (race.folder.workspace(1, 1) / "a.txt").read_text() == "$(touch b) 'one'\ntwo\n"
+
+
+@both
+async def test_a_refusal_shows_as_one_and_a_program_sent_back_must_call(tmp_path, harness):
+    replies = [call("absent_tool"), "I am done.", shell(harness, "true")]
+    race = await Race(tmp_path, lambda _, n, __: replies[n], harness=harness, agent_turns=3)
+    assert [event.ok for event in race.events("tool_result")] == [False, True]
+    forced = [request.begins_with_call for request in race.model.requests[1, 1]]
+    assert forced == [False, False, True]

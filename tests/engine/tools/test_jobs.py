@@ -3,6 +3,12 @@ import pytest
 
 from support.scripted import Race, call, steps, until
 from teamrace.engine.teams.jobs import MOST_RUNNING
+from teamrace.engine.tools import shell
+
+
+@pytest.fixture(autouse=True)
+def jobs_start_at_once(monkeypatch):
+    monkeypatch.setattr(shell, "FIRST_MOMENTS", 0)
 
 
 def job(command):
@@ -88,3 +94,30 @@ async def test_a_wait_ends_before_the_deadline(tmp_path):
     race = await Race(tmp_path, script, time=5)
     assert race.results()[1] == "[Job 1 is still running.]"
     assert "Submit your best" in race.events("tool_result")[1].footer
+
+
+async def test_a_job_that_fails_at_once_answers_as_a_command_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(shell, "FIRST_MOMENTS", 60)
+    script = steps(job("python absent.py"), call("shell", command="python absent.py"))
+    race = await Race(tmp_path, script, agent_turns=2)
+    as_job, as_command = race.results()
+    assert as_job == as_command
+    assert "absent.py" in as_job
+    assert "exited with code 2. Your folder" in as_job
+    assert "[Job 1" not in "".join(race.model.heard())
+
+
+async def test_the_news_of_a_failed_job_has_its_last_lines(tmp_path):
+    async def script(speaker, turn, request):
+        await until(lambda: turn < 2 or race.events("job_ended"))
+        return [
+            job("until [ -e go ]; do sleep 0.05; done; seq 1000; echo the cause >&2; exit 3"),
+            call("write_file", path="go", content=""),
+            call("submissions"),
+        ][turn]
+
+    race = Race(tmp_path, script, agent_turns=3)
+    footers = "".join(event.footer for event in (await race).events("tool_result"))
+    assert "[Job 1 exited with code 3. It last printed:" in footers
+    assert "999\n1000\nthe cause]" in footers
+    assert "\n500\n" not in footers

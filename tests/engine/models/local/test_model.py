@@ -6,7 +6,13 @@ import pytest
 from support.local_model import ask, opened, running
 from support.scripted import until
 from teamrace.engine import child_processes
-from teamrace.engine.models.protocol import ContextFullError
+from teamrace.engine.models.protocol import (
+    ContextFullError,
+    Input,
+    Request,
+    RequestFailedError,
+    Tool,
+)
 
 
 async def test_the_converted_model_knows_things_and_agents_do_not_mix(tiny, tmp_path):
@@ -65,3 +71,29 @@ async def test_a_held_model_writes_nothing_until_it_is_let_go(hybrid, tmp_path):
             await asyncio.sleep(0.5)
             assert len(written) == before and not reply.done()
         assert (await reply).usage.output_tokens == 900
+
+
+async def test_a_request_that_raises_fails_alone(hybrid, tmp_path):
+    unusable = Tool(name="t", description="", parameters={"type": "array", "minItems": "many"})
+    request = Request(inputs=[Input(text="Two.")], max_tokens=5, seed=1, must_call=[unusable])
+    async with running(hybrid, tmp_path) as model:
+        process = model.child.process
+        conversation = opened(model)
+        first = await ask(conversation, "One.")
+        other = asyncio.create_task(ask(opened(model, 2), "Meanwhile.", 100))
+        with pytest.raises(RequestFailedError, match="TypeError"):
+            await conversation.reply(request, print)
+        assert (await other).usage.output_tokens == 100
+        assert (await ask(conversation, "Again.")).usage.input_tokens > first.usage.input_tokens
+        assert model.child.process is process
+
+
+async def test_a_reply_that_must_begin_a_call_does_and_the_cache_goes_on(tiny, tmp_path):
+    request = Request(inputs=[Input(text="Hello.")], max_tokens=20, seed=1, begins_with_call=True)
+    async with running(tiny, tmp_path, tool_calls="free") as model:
+        conversation = opened(model)
+        reply = await conversation.reply(request, lambda text: None)
+        after = await ask(conversation, "Go on.")
+    assert reply.raw.startswith('<tool_call>\n{"name": "')
+    assert len(reply.calls) == 1
+    assert after.usage.cached_tokens >= reply.usage.input_tokens + reply.usage.output_tokens - 1

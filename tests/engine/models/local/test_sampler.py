@@ -8,13 +8,16 @@ from hypothesis import strategies as st
 from jsonschema import validate
 
 from teamrace.engine.config.value_types import Sampling
+from teamrace.engine.models.formats.call_styles import COMMON
+from teamrace.engine.models.formats.reply_format import ReplyFormat
+from teamrace.engine.models.formats.thinking_styles import THINKING_STYLES
 from teamrace.engine.models.local.grammar import one_call_grammar
 from teamrace.engine.models.local.native import Context
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.local.sampler import Sampler, best_candidates
+from teamrace.engine.models.local.sampling_defaults import SamplingDefaults
 from teamrace.engine.models.local.template import Piece
-from teamrace.engine.models.local.writer import ReplyWriter
-from teamrace.engine.models.tool_calls import split_reply
+from teamrace.engine.models.local.writer import ReplyLimits, ReplyWriter
 from teamrace.engine.tools.tool_list import constrained_tools
 from teamrace.tasks.loading.catalogue import load_task
 
@@ -64,27 +67,60 @@ def test_under_the_grammar_even_noise_is_a_call_of_the_right_shape(vocabulary, n
     task = load_task(name, {"n": 3})
     grammar = one_call_grammar(constrained_tools(task, forum=False))
     sampler = Sampler(vocabulary, Sampling(temperature=1), 1, grammar)
-    writer = ReplyWriter(
-        vocabulary, sampler, max_tokens=999, max_thinking=999, starts_thinking=False
-    )
+    writer = ReplyWriter(vocabulary, sampler, ReplyLimits(999, 999))
     noise = np.random.default_rng(0)
     while not writer.finished:
         writer.write(noise.standard_normal(vocabulary.size, np.float32))
-    (call,) = split_reply(writer.text, starts_thinking=False).calls
+    (call,) = writer.parts().calls
     assert call.name == "submit", json.dumps(writer.text)
     validate(call.arguments["answer"], task.schema)
 
 
-def test_thinking_is_closed_at_its_cap_and_the_reply_goes_on(vocabulary):
+def written(vocabulary, wanted, limits, thinking):
+    """The reply of a model that writes `wanted`, and then one word over and over."""
     (word,) = vocabulary.tokenize(" more")
     sampler = Sampler(vocabulary, Sampling(temperature=0), 1)
-    writer = ReplyWriter(vocabulary, sampler, max_tokens=20, max_thinking=3, starts_thinking=True)
+    writer = ReplyWriter(vocabulary, sampler, limits, ReplyFormat.of(COMMON, thinking))
+    tokens = iter(vocabulary.tokenize(wanted))
     fed = []
     while not writer.finished:
-        fed += writer.write(favouring(vocabulary, {word: 1}))
-    parts = split_reply(writer.text, starts_thinking=True)
-    assert parts.thinking == "more more more" and parts.text.startswith("more")
-    assert fed == writer.tokens and len(fed) == writer.sampled == 20
+        fed += writer.write(favouring(vocabulary, {next(tokens, word): 1}))
+    assert fed == writer.tokens
+    assert len(fed) == writer.sampled == limits.tokens
+    return writer.parts()
+
+
+@pytest.mark.parametrize("style", THINKING_STYLES.values(), ids=THINKING_STYLES)
+def test_thinking_is_closed_at_its_cap_with_a_sentence_and_the_reply_goes_on(vocabulary, style):
+    cap = len(vocabulary.tokenize(style.start)) + 3
+    parts = written(vocabulary, style.start, ReplyLimits(90, cap), style)
+    assert parts.thinking == "more more more\n\nI have thought for long enough, and will now act."
+    assert parts.text.endswith("more more")
+
+
+@pytest.mark.parametrize("style", THINKING_STYLES.values(), ids=THINKING_STYLES)
+def test_with_thinking_off_a_model_that_begins_it_is_stopped_at_once(vocabulary, style):
+    assert written(vocabulary, style.start, ReplyLimits(60, 0), style).thinking == ""
+
+
+def test_the_start_of_thinking_within_a_value_is_left_alone(vocabulary):
+    call = COMMON.example.replace("VALUE", "a <think> b")
+    (read,) = written(vocabulary, call, ReplyLimits(60, 0), None).calls
+    assert read.arguments == {"KEY": "a <think> b"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "chosen", "expected"),
+    [
+        ({"general.sampling.temp": 0.5, "general.sampling.top_k": 64}, {}, (0.5, 64, 0)),
+        ({"general.sampling.temp": 0.5}, {"temperature": 0}, (0, 40, 0)),
+        ({"general.architecture": "llama", "general.sampling.top_k": -1}, {}, (0.8, 40, 0)),
+        ({"general.architecture": "qwen35"}, {}, (0.7, 20, 1.5)),
+    ],
+)
+def test_sampling_is_the_users_or_else_the_files(metadata, chosen, expected):
+    used = SamplingDefaults.of(metadata).under(Sampling(**chosen), thinks=False)
+    assert (used.temperature, used.top_k, used.presence_penalty) == expected
 
 
 def test_a_message_cannot_spell_a_control_token(vocabulary):
@@ -98,8 +134,19 @@ def test_a_message_cannot_spell_a_control_token(vocabulary):
 def test_a_reply_that_loops_is_cut_early(vocabulary):
     cycle = vocabulary.tokenize('<tool_call>{"name": "forum_list"}</tool_call>\n')
     sampler = Sampler(vocabulary, Sampling(temperature=0), 1)
-    limits = {"max_tokens": 9999, "max_thinking": 9999, "starts_thinking": False}
-    writer = ReplyWriter(vocabulary, sampler, cuts_loops=True, **limits)
+    writer = ReplyWriter(vocabulary, sampler, ReplyLimits(9999, 9999, cuts_loops=True))
     while not writer.finished:
         writer.write(favouring(vocabulary, {cycle[writer.sampled % len(cycle)]: 1}))
     assert writer.cut == "loop" and writer.sampled < 8 * len(cycle)
+
+
+def test_a_reply_ends_where_it_would_make_up_the_result_of_its_calls(vocabulary):
+    calls = f"{COMMON.example}\n{COMMON.example}\n"
+    writer = ReplyWriter(
+        vocabulary, Sampler(vocabulary, Sampling(temperature=0), 1), ReplyLimits(999, 0)
+    )
+    tokens = iter(vocabulary.tokenize(f"{calls}It printed 42."))
+    while not writer.finished:
+        writer.write(favouring(vocabulary, {next(tokens): 1}))
+    assert writer.text == calls
+    assert writer.cut is None

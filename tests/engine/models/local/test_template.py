@@ -5,7 +5,8 @@ from teamrace.engine.machine.hardware import Machine
 from teamrace.engine.models.files.header import read_header
 from teamrace.engine.models.files.presets import LARGEST
 from teamrace.engine.models.local.layout import ModelFile, lay_out
-from teamrace.engine.models.local.template import ChatTemplate, _environment, opens_thinking
+from teamrace.engine.models.local.template import ChatTemplate
+from teamrace.engine.models.local.template_renderer import _environment
 from teamrace.engine.models.protocol import Brief, Input, ToolCall
 from teamrace.engine.tools.tool_list import free_tools
 from teamrace.tasks.loading.catalogue import load_task
@@ -40,13 +41,14 @@ def test_additions_join_into_what_the_real_qwen_template_renders_at_once(templat
         messages=messages, tools=tools, add_generation_prompt=True, enable_thinking=True, **options
     )
     assert "Begin." not in text(shared) and "<function=" in text(shared)
-    assert opens_thinking(own) and opens_thinking(later)
+    assert template.opens_thinking(own)
+    assert template.opens_thinking(later)
 
 
 @pytest.mark.parametrize("name", ["Qwen3.5-4B", "Qwen3.8"])
 def test_no_effort_turns_thinking_off(templates, name):
     template = ChatTemplate(templates(name), effort="none")
-    assert not opens_thinking(template.after_reply(RESULTS))
+    assert not template.opens_thinking(template.after_reply(RESULTS))
 
 
 def test_an_effort_that_qwen_lacks_is_refused_with_those_it_has(templates):
@@ -69,12 +71,6 @@ def test_the_default_effort_suits_the_context(templates, name, settings, effort,
     layout = lay_out("m", file, RunConfig(task="labs", **settings), machine)
     assert (layout.effort, layout.describe(None).turn_tokens) == (effort, turn)
     assert ("medium effort" in layout.summary) == (effort == "medium")
-
-
-def test_the_effort_reaches_a_template_that_takes_one(templates):
-    template = ChatTemplate(templates("openai-gpt-oss-120b"), effort="low")
-    assert template.takes_effort
-    assert "Reasoning: low" in text(template.start(BRIEF, Input(text="Begin."))[0])
 
 
 def test_a_template_without_tools_is_told_of_them(tiny):

@@ -173,3 +173,19 @@ async def test_a_query_and_the_request_table_reach_the_server(tmp_path, monkeypa
 def test_a_key_that_the_run_would_store_is_refused(settings):
     with pytest.raises(UserError, match="TEAMRACE_API_KEY"):
         build_config({"task": "labs"} | settings, str)
+
+
+async def test_after_a_reply_with_no_call_a_server_is_told_that_one_is_required(tmp_path):
+    def script(body):
+        return ECHO if "tool_choice" in body else stream({"content": "I will run it."})
+
+    bodies, _ = await finished(tmp_path, script, turns=4)
+    assert [body.get("tool_choice") for body in bodies] == [None, "required", None, "required"]
+
+
+async def test_a_server_that_refuses_to_require_a_call_is_no_longer_asked_to(tmp_path):
+    def script(body):
+        return forbidding("tool_choice") if "tool_choice" in body else stream({"content": "No."})
+
+    bodies, _ = await finished(tmp_path, script, turns=3)
+    assert ["tool_choice" in body for body in bodies] == [False, True, False, False]

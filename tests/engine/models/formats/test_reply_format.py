@@ -1,14 +1,16 @@
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.engine.models.local.template import _environment
+from teamrace.engine.models.formats.call_styles import CALL_STYLES
+from teamrace.engine.models.formats.reply_format import ANY_FORMAT, USUAL_FORMAT, ReplyFormat
+from teamrace.engine.models.local.template_renderer import _environment
 from teamrace.engine.models.loops import before_repeats, ends_in_a_loop
 from teamrace.engine.models.protocol import Reply
-from teamrace.engine.models.tool_calls import split_reply
 
 TAGS = ["<tool_call>", "</tool_call>", "<function=f>", "</function>", "<parameter=p>", "<think>"]
 PLAIN = st.sampled_from(["\n", " ", '"', "{", "}", "\\", "a < b"]) | st.text(max_size=5)
@@ -38,7 +40,7 @@ def test_calls_as_a_real_template_writes_them_are_read_back(template, calls):
     reply["tool_calls"] = [{"type": "function", "function": call} for call in calls]
     text = template.render(messages=[{"role": "user", "content": "Go."}, reply])
     raw = text.partition("Go.<|im_end|>\n<|im_start|>assistant\n")[2].rpartition("<|im_end|>")[0]
-    parts = split_reply(raw, starts_thinking=False)
+    parts = USUAL_FORMAT.split(raw)
     assert [{"name": call.name, "arguments": call.arguments} for call in parts.calls] == calls
     assert parts.text == "Next step."
     assert parts.thinking == ("Hm." if raw.startswith("<think>") else "")
@@ -49,7 +51,7 @@ def test_calls_as_a_real_template_writes_them_are_read_back(template, calls):
     st.booleans(),
 )
 def test_anything_that_a_model_writes_can_be_stored(pieces, starts_thinking):
-    parts = split_reply("".join(pieces), starts_thinking=starts_thinking)
+    parts = USUAL_FORMAT.split("".join(pieces), starts_thinking=starts_thinking)
     reply = Reply(raw="", thinking=parts.thinking, text=parts.text, calls=parts.calls)
     assert Reply.model_validate_json(reply.model_dump_json()) == reply
     assert all(call.name or call.error for call in parts.calls)
@@ -57,8 +59,8 @@ def test_anything_that_a_model_writes_can_be_stored(pieces, starts_thinking):
 
 def test_a_call_that_is_only_thought_about_is_not_run():
     thought = '<tool_call>{"name": "shell", "arguments": {}}</tool_call> No.'
-    assert split_reply(f"{thought}</think>Text", starts_thinking=True).calls == []
-    assert split_reply(thought, starts_thinking=True).calls == []
+    assert USUAL_FORMAT.split(f"{thought}</think>Text", starts_thinking=True).calls == []
+    assert USUAL_FORMAT.split(thought, starts_thinking=True).calls == []
 
 
 @pytest.mark.parametrize(
@@ -77,13 +79,13 @@ def test_a_call_that_is_only_thought_about_is_not_run():
     ],
 )
 def test_common_slips_are_forgiven(raw):
-    (call,) = split_reply(raw, starts_thinking=True).calls
+    (call,) = USUAL_FORMAT.split(raw, starts_thinking=True).calls
     assert (call.name, call.arguments, call.error) == ("shell", {"command": "ls"}, None)
 
 
 def test_a_broken_call_does_not_take_the_next_with_it():
     raw = '<tool_call>{"name": oops}</tool_call><tool_call>{"name": "forum_list"}</tool_call>'
-    broken, whole = split_reply(raw, starts_thinking=False).calls
+    broken, whole = USUAL_FORMAT.split(raw).calls
     assert "not valid JSON" in broken.error and whole.name == "forum_list"
 
 
@@ -112,8 +114,8 @@ def test_a_damaged_call_is_refused_or_keeps_its_values(write, calls, data):
     for at in data.draw(st.sets(st.sampled_from(range(1, len(parts), 2)), max_size=2)):
         parts[at] = data.draw(st.sampled_from(["", parts[at][:-3], f"{parts[at]}\n{parts[at]}"]))
     raw = "".join(parts)
-    raw = raw[: data.draw(st.just(len(raw)) | st.integers(0, len(raw)))]
-    for call in split_reply(raw, starts_thinking=False).calls:
+    length = data.draw(st.just(len(raw)) | st.integers(0, len(raw)))
+    for call in USUAL_FORMAT.split(raw[:length], is_cut=length < len(raw)).calls:
         if not call.error and call.arguments != (whole := dict(calls)[call.name]):
             # If both tags between two values are gone, they run together and one is missing.
             assert len(call.arguments) < len(whole)
@@ -122,7 +124,7 @@ def test_a_damaged_call_is_refused_or_keeps_its_values(write, calls, data):
 
 def test_a_dropped_closer_puts_no_markup_in_a_file():
     raw = as_xml(*REAL_CALLS[0]).replace("</parameter>\n</function>", "</function>")
-    (call,) = split_reply(raw + as_xml(*REAL_CALLS[2]), starts_thinking=False).calls
+    (call,) = USUAL_FORMAT.split(raw + as_xml(*REAL_CALLS[2])).calls
     assert "Close each value" in call.error
 
 
@@ -136,3 +138,89 @@ def test_a_loop_is_a_cycle_that_comes_four_times(calls, kept):
 def test_text_that_only_repeats_itself_is_a_loop_and_a_table_is_not():
     assert ends_in_a_loop("So. " + "Let me think again. " * 200)
     assert not ends_in_a_loop("".join(f"x[{n}] = 0\n" for n in range(1000)))
+
+
+STYLES = pytest.mark.parametrize("style", CALL_STYLES.values(), ids=CALL_STYLES)
+EXAMPLE_PIECES = sorted(
+    {piece for style in CALL_STYLES.values() for piece in re.split("(<[^<>]*>)", style.example)}
+)
+
+
+def read(parts):
+    return [(call.name, call.arguments, call.error) for call in parts.calls]
+
+
+@STYLES
+def test_each_style_reads_its_own_example_also_when_a_server_leaves_it_in_the_text(style):
+    for reply_format in (ReplyFormat.of(style, None), ANY_FORMAT):
+        parts = reply_format.split(f"Now this.\n{style.example}")
+        assert read(parts) == [("NAME", {"KEY": "VALUE"}, None)]
+        assert parts.text == "Now this."
+
+
+@STYLES
+def test_a_call_that_is_cut_anywhere_is_refused_or_whole(style):
+    for length in range(len(style.example)):
+        parts = ReplyFormat.of(style, None).split(style.example[:length], is_cut=True)
+        assert [call for call in read(parts) if not call[2]] in (
+            [],
+            [("NAME", {"KEY": "VALUE"}, None)],
+        )
+
+
+@STYLES
+def test_a_call_that_ends_by_itself_may_lack_its_last_closing_tags(style):
+    value_end = re.compile(r'VALUE(?:"}|\s*(?:]<]minimax\[>\[)?<[^>]*>(?:argument<\|sep\|>|})?)')
+    whole = style.example[: value_end.search(style.example).end()]
+    parts = ReplyFormat.of(style, None).split(whole)
+    assert read(parts) == [("NAME", {"KEY": "VALUE"}, None)]
+
+
+@STYLES
+def test_a_reply_that_ends_within_a_value_runs_nothing(style):
+    (call,) = ReplyFormat.of(style, None).split(style.example.partition("UE")[0]).calls
+    assert call.error
+
+
+@given(st.lists(st.sampled_from(EXAMPLE_PIECES) | PIECES, max_size=20), st.booleans())
+def test_any_mixture_of_the_families_marks_can_be_stored(pieces, is_cut):
+    parts = ANY_FORMAT.split("".join(pieces), is_cut=is_cut)
+    reply = Reply(raw="", thinking=parts.thinking, text=parts.text, calls=parts.calls)
+    assert Reply.model_validate_json(reply.model_dump_json()) == reply
+    assert len({call.id for call in parts.calls}) == len(parts.calls)
+
+
+REMOVE = as_json("shell", {"command": "rm -r ."})
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        f"I could {REMOVE} but no.</think>Done.",
+        f"{REMOVE}</think>Done.",
+        f"<think>a</think>Hm.<think>{REMOVE}</think>Done.",
+        f"[THINK]{REMOVE}[/THINK]Done.",
+        f"<|channel>thought\n{REMOVE}<channel|>Done.",
+        f"<|channel|>analysis<|message|>{REMOVE}<|end|><|start|>assistant"
+        "<|channel|>final<|message|>Done.",
+    ],
+)
+def test_thinking_that_a_server_leaves_in_the_text_is_not_run(raw):
+    parts = ANY_FORMAT.split(raw)
+    assert parts.calls == []
+    assert parts.text.endswith("Done.")
+
+
+def test_thinking_that_is_cut_just_after_a_call_is_not_run():
+    assert USUAL_FORMAT.split(REMOVE, starts_thinking=True, is_cut=True).calls == []
+
+
+def test_with_thinking_off_a_stray_end_of_it_spares_only_a_call_just_before():
+    direct = replace(USUAL_FORMAT, thinking_is_off=True)
+    assert len(direct.split(f"{REMOVE}</think>That removes it.").calls) == 1
+    assert direct.split(f"{REMOVE}Or rather not.</think>Done.").calls == []
+
+
+def test_a_call_in_no_known_form_is_answered_with_the_right_one():
+    (call,) = USUAL_FORMAT.split("<tool_call>\nshell(command='ls')\n</tool_call>").calls
+    assert '{"name": "NAME"' in call.error

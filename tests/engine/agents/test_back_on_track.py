@@ -1,0 +1,44 @@
+"""What the loop does for a model that talks, where it should have made a call."""
+
+from support.scripted import Race, call, steps
+from support.tasks import write_task
+
+PROGRAM = 'import json\njson.dump({"value": 7}, open("a.json", "w"))\n'
+
+
+def fenced(code, language="python"):
+    return f"```{language}\n{code}```\n"
+
+
+async def test_a_reply_with_no_call_is_followed_by_one_that_must_begin_a_call(tmp_path):
+    script = steps("I will.", call("submissions"), "Done.", "Really.", "")
+    race = await Race(tmp_path, script, agent_turns=5)
+    forced = [request.begins_with_call for request in race.model.requests[1, 1]]
+    assert forced == [False, True, False, True, True]
+
+
+async def test_a_program_in_a_fenced_block_is_saved_and_is_not_run_unasked(tmp_path):
+    script = steps(
+        f"Here is solve.py:\n{fenced(PROGRAM)}It has made the answer.",
+        call("shell", command="ls; python solve.py") + call("submit", path="a.json"),
+    )
+    race = await Race(tmp_path, script, task=write_task(tmp_path), agent_turns=2)
+    assert "saved as solve.py. It has not run" in race.model.heard()[1]
+    assert race.results()[0] == "solve.py"
+    assert race.state.teams[0].best_score == 7
+
+
+async def test_a_fenced_block_replaces_no_file_and_an_answer_is_offered_for_submitting(tmp_path):
+    task = write_task(tmp_path, files={"starter/solve.py": "mine\n"})
+    reply = "For solve.py:\n" + fenced(PROGRAM) + fenced('{"value": 1}\n', "json")
+    race = await Race(tmp_path, steps(reply, ""), task=task, agent_turns=2)
+    folder = race.folder.workspace(1, 1)
+    assert (folder / "solve.py").read_text() == "mine\n"
+    assert (folder / "block_1_1.py").read_text() == PROGRAM
+    assert "block_1_2.json. To get its score, call submit" in race.model.heard()[1]
+
+
+async def test_a_fenced_block_in_thinking_is_not_saved(tmp_path):
+    reply = f"<think>\n{fenced(PROGRAM)}</think>Hm."
+    race = await Race(tmp_path, steps(reply, ""), agent_turns=2)
+    assert list(race.folder.workspace(1, 1).glob("*.py")) == []
