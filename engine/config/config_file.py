@@ -83,8 +83,9 @@ def from_file(file: Path) -> dict[str, Any]:
     """Paths in a file are relative to that file."""
     values = read_toml(file)
     for key, is_one in (("task", os.path.isdir), ("model", os.path.isfile)):
-        name = values.get(key)
-        if isinstance(name, str) and name not in built_in_names() and is_one(file.parent / name):
+        name = values.get(key, "")
+        is_path = isinstance(name, str) and name and name not in built_in_names()
+        if is_path and is_one(file.parent / name):
             values[key] = os.path.abspath(file.parent / name)
     return values
 

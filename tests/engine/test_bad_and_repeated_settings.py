@@ -106,6 +106,12 @@ def test_a_deep_file_of_another_format_is_refused(tmp_path):
         load_task(str(tmp_path))
 
 
+def test_an_empty_task_is_not_taken_for_the_files_own_folder(tmp_path):
+    write_files(tmp_path, {"race.toml": 'task = ""'})
+    with pytest.raises(UserError, match='no task or task folder ""'):
+        api.start(config=tmp_path / "race.toml")
+
+
 def test_a_keyword_that_holds_itself_is_refused():
     fields = {}
     fields["a"] = fields["b"] = [fields]
