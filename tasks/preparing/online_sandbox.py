@@ -45,7 +45,7 @@ def set_up_copy(
 
     def make(folder: Path) -> None:
         shutil.copytree(source, folder, dirs_exist_ok=True, ignore=_UNCOPIED)
-        folder.chmod(0o755)  # The copy took the original's mode, which may be read-only.
+        folder.chmod(0o700)  # It took the original's mode, which may be read-only or open to all.
         tell(f"Setting up a copy, once: {command}")
         script = ["bash", "-c", 'cd "$0" && exec bash -c "$1"', str(folder), command]
         result = _run_online(script, folder, _for_downloads(grants), confined)
