@@ -7,10 +7,12 @@ from teamrace.engine.agents.code_blocks import save_code_blocks
 from teamrace.engine.agents.context_window import ContextWindow
 from teamrace.engine.agents.dialogue import Dialogue
 from teamrace.engine.agents.greeting import greeting
-from teamrace.engine.models.protocol import Brief, ContextFullError, Tool
+from teamrace.engine.models.protocol import Brief, CallOpening, ContextFullError, Tool
 from teamrace.engine.record import events
 from teamrace.verifiers.common.errors import UserError
 
+FOR_A_SUBMISSION = 150
+"""The tokens in a call to submit, with a path or a short answer."""
 TOO_LITTLE_CONTEXT = (
     "The task's prompt does not fit the model's context.",
     "Raise --context, or the server's own context size.",
@@ -101,13 +103,38 @@ class Agent:
             dialogue.budget.most_output(window.most_input(transcript)),
         )
         must_call = self._constrained_choice() if self._is_constrained and not handing_over else []
-        begins_with_call = transcript.made_no_call and not handing_over and not must_call
+        opening = None
+        if not handing_over and not must_call:
+            max_tokens, opening = await self._steered(max_tokens)
         try:
-            reply = await dialogue.ask(max_tokens, must_call, begins_with_call=begins_with_call)
+            reply = await dialogue.ask(max_tokens, must_call, opening)
         except ContextFullError as full:
             await self._make_room(max_tokens, full)
         else:
             await dialogue.count_turn(reply)
+
+    async def _steered(self, max_tokens: int) -> tuple[int, CallOpening | None]:
+        """The next reply's length, and how it must begin.
+
+        An agent that has no valid answer keeps the end of its budget for a submission.
+        """
+        dialogue = self.dialogue
+        budget = dialogue.budget
+        spare = budget.most_output(self.window.most_input(dialogue.transcript)) - FOR_A_SUBMISSION
+        may_be_last = budget.on_last_turn or max_tokens > spare
+        if may_be_last and not await self._has_valid_answer():
+            if not budget.on_last_turn and spare >= FOR_A_SUBMISSION:
+                max_tokens = spare
+            elif dialogue.transcript.last:
+                return max_tokens, CallOpening(tool="submit")
+        return max_tokens, CallOpening() if dialogue.transcript.made_no_call else None
+
+    async def _has_valid_answer(self) -> bool:
+        workspace = self.dialogue.workspace
+        if workspace.best_score is not None:
+            return True
+        attempts = await workspace.submissions.attempts(workspace.agent)
+        return any(attempt.score is not None for attempt in attempts)
 
     async def _make_room(self, asked: int, full: ContextFullError) -> None:
         """Ask for less, then for the note, and failing that, start again without one."""

@@ -9,6 +9,7 @@ from teamrace.engine.agents.status_line import StatusLine
 from teamrace.engine.agents.transcript import Transcript
 from teamrace.engine.models.protocol import (
     Brief,
+    CallOpening,
     Conversation,
     Exchange,
     Model,
@@ -97,7 +98,7 @@ class Dialogue:
         return self.budget.exhausted(most_input)
 
     async def ask(
-        self, max_tokens: int, must_call: Sequence[Tool] = (), *, begins_with_call: bool = False
+        self, max_tokens: int, must_call: Sequence[Tool] = (), opening: CallOpening | None = None
     ) -> Reply:
         """The reply is not stored yet. Raises ContextFullError."""
         assert self._conversation
@@ -107,7 +108,7 @@ class Dialogue:
             max_tokens=max_tokens,
             seed=zlib.crc32(turn.encode()) >> 1,
             must_call=list(must_call),
-            begins_with_call=begins_with_call,
+            opening=opening,
         )
         self.workspace.gate.go_through(self._agent)
         return await self._conversation.reply(request, self._show_text)

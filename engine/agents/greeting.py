@@ -14,6 +14,8 @@ async def greeting(dialogue: Dialogue, note: str, record_bytes: int, *, has_file
         "start",
         speaker=workspace.speaker,
         continuing=continuing,
+        task=workspace.task,
+        is_built_in=dialogue.budget.spec.is_built_in,
         note=note,
         best=workspace.best_score,
         best_file=has_files and await dialogue.toolbox.restore_best(),

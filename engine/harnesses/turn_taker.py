@@ -21,6 +21,7 @@ from teamrace.engine.harnesses.team_commands import TeamCommands
 from teamrace.engine.models.formats.call_styles import CALL_END, CALL_START
 from teamrace.engine.models.protocol import (
     Brief,
+    CallOpening,
     ContextFullError,
     Exchange,
     Input,
@@ -192,7 +193,7 @@ class TurnTaker:
             if prompt.tools and transcript.last and used > FULL_SHARE * size:
                 raise ContextFullError(size)
             must_act = self.was_sent_back and transcript.made_no_call and bool(prompt.tools)
-            reply = await dialogue.ask(most, begins_with_call=must_act)
+            reply = await dialogue.ask(most, opening=CallOpening() if must_act else None)
         except ContextFullError as full:
             if not dialogue.budget.spent.turns:
                 raise UserError(*TOO_LITTLE_CONTEXT) from None

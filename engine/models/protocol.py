@@ -60,14 +60,20 @@ class Input(Frozen):
     call: ToolCall | None = None
 
 
+class CallOpening(Frozen):
+    """The reply must begin a call. Its arguments, and what follows it, are the model's choice."""
+
+    tool: str | None = None
+    """A local model is held to this tool. Not every server can be."""
+
+
 class Request(Frozen):
     inputs: list[Input]
     max_tokens: int
     seed: int
     must_call: list[Tool] = []
     """If given, the reply is constrained to be one call to one of these."""
-    begins_with_call: bool = False
-    """Whether the reply must begin a call, to any tool and with any arguments."""
+    opening: CallOpening | None = None
 
 
 class Usage(Frozen):

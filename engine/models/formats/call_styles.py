@@ -31,10 +31,13 @@ class CallStyle:
     must_end_reply: bool = False
     """Whether it has no tags, so that it is a call only if it is whole and nothing follows it."""
 
-    @property
-    def opening(self) -> str:
-        """What begins a call. A last sign is left to the model, whose token may join it to more."""
-        return self.example.partition("NAME")[0].rstrip("=.:")
+    def opening(self, tool: str | None = None) -> str:
+        """What begins a call, to this tool or to any."""
+        if tool:
+            written = self.example.partition("KEY")[0].replace("NAME", tool)
+        else:
+            written = self.example.partition("NAME")[0]
+        return written.rstrip("=.:")  # The model's token may join such a sign to what follows.
 
     @functools.cached_property
     def last_tag(self) -> str:

@@ -77,7 +77,8 @@ class Chat:
                 tokens += self._vocabulary.encode(self._template.written(reply.raw, pieces))
             elif reply:
                 tokens += reply.token_ids
-        written = self._template.call_opening(pieces) if ask.request.begins_with_call else ""
+        call = ask.request.opening
+        written = self._template.call_opening(pieces, call.tool) if call else ""
         return Prepared(ask, prefix, tokens, self._template.opens_thinking(pieces), written)
 
     def _prefix(self, shared: list[Piece]) -> Prefix:

@@ -99,9 +99,9 @@ class ChatTemplate:
     def opens_thinking(self, pieces: list[Piece]) -> bool:
         return pieces[-1].markup and pieces[-1].text.rstrip().endswith(self._thinking.start)
 
-    def call_opening(self, pieces: list[Piece]) -> str:
+    def call_opening(self, pieces: list[Piece], tool: str | None = None) -> str:
         """What a reply after these pieces begins with, if it is to be a call and nothing else."""
-        return self._thinking_end(pieces) + self.format.calls[0].opening
+        return self._thinking_end(pieces) + self.format.calls[0].opening(tool)
 
     def written(self, raw: str, pieces: list[Piece]) -> list[Piece]:
         """A reply that did not come from this model, as it follows these pieces."""

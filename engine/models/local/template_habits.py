@@ -116,5 +116,5 @@ def _taught_in(prompt: str) -> CallStyle | None:
 
 def _first_tag(style: CallStyle) -> str:
     """Styles that can read each other's calls differ in this."""
-    tag, bracket, _ = style.opening.partition(">")
+    tag, bracket, _ = style.opening().partition(">")
     return tag + bracket if bracket else ""

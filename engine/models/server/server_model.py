@@ -167,7 +167,7 @@ class ServerConversation:
         }
         if self._history.tools:
             body["tools"] = self._history.tools
-            if request.begins_with_call:
+            if request.opening:
                 body["tool_choice"] = "required"
         if request.must_call:
             schema = {"anyOf": [call_schema(tool) for tool in request.must_call]}

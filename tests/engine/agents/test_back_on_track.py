@@ -2,6 +2,8 @@
 
 from support.scripted import Race, call, steps
 from support.tasks import write_task
+from teamrace.engine.agents.agent import FOR_A_SUBMISSION
+from teamrace.engine.models.protocol import CallOpening
 
 PROGRAM = 'import json\njson.dump({"value": 7}, open("a.json", "w"))\n'
 
@@ -13,7 +15,7 @@ def fenced(code, language="python"):
 async def test_a_reply_with_no_call_is_followed_by_one_that_must_begin_a_call(tmp_path):
     script = steps("I will.", call("submissions"), "Done.", "Really.", "")
     race = await Race(tmp_path, script, agent_turns=5)
-    forced = [request.begins_with_call for request in race.model.requests[1, 1]]
+    forced = [bool(request.opening) for request in race.model.requests[1, 1]]
     assert forced == [False, True, False, True, True]
 
 
@@ -42,3 +44,21 @@ async def test_a_fenced_block_in_thinking_is_not_saved(tmp_path):
     reply = f"<think>\n{fenced(PROGRAM)}</think>Hm."
     race = await Race(tmp_path, steps(reply, ""), agent_turns=2)
     assert list(race.folder.workspace(1, 1).glob("*.py")) == []
+
+
+async def test_only_an_agent_with_no_valid_answer_must_submit_on_its_last_turn(tmp_path):
+    def script(speaker, turn, request):
+        return call("submit", answer={"value": 1} if speaker.team == 1 else "nonsense")
+
+    race = await Race(tmp_path, script, task=write_task(tmp_path), teams=2, agent_turns=2)
+    assert [request.opening for request in race.model.requests[1, 1]] == [None, None]
+    assert race.model.requests[2, 1][1].opening == CallOpening(tool="submit")
+
+
+async def test_a_long_reply_leaves_the_tokens_for_a_submission(tmp_path):
+    script = steps("word " * 2000, call("submit", answer={"value": 1}), "word " * 2000)
+    race = await Race(tmp_path, script, task=write_task(tmp_path), agent_tokens=1000)
+    first, second, _ = race.model.requests[1, 1]
+    assert first.max_tokens == 1000 - FOR_A_SUBMISSION
+    assert second.opening == CallOpening(tool="submit")
+    assert race.state.spent.output_tokens == 1000

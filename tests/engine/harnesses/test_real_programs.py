@@ -145,5 +145,5 @@ async def test_a_refusal_shows_as_one_and_a_program_sent_back_must_call(tmp_path
     replies = [call("absent_tool"), "I am done.", shell(harness, "true")]
     race = await Race(tmp_path, lambda _, n, __: replies[n], harness=harness, agent_turns=3)
     assert [event.ok for event in race.events("tool_result")] == [False, True]
-    forced = [request.begins_with_call for request in race.model.requests[1, 1]]
+    forced = [bool(request.opening) for request in race.model.requests[1, 1]]
     assert forced == [False, False, True]

@@ -239,12 +239,12 @@ def test_a_message_can_follow_results_or_a_reply_with_no_call(templates, name):
 
 
 @pytest.mark.parametrize("name", OWN_FORMAT)
-@pytest.mark.parametrize("effort", [None, "none"])
-def test_the_opening_that_is_written_for_a_model_begins_a_call(templates, name, effort):
+@pytest.mark.parametrize(("effort", "tool"), [(None, None), ("none", "NAME")])
+def test_the_opening_that_is_written_for_a_model_begins_a_call(templates, name, effort, tool):
     template = ChatTemplate(templates(name), effort=effort, **ENDS)
     pieces = template.after_reply([Input(text="Call a tool.")])
     style = template.format.calls[0]
-    raw = template.call_opening(pieces) + style.example.removeprefix(style.opening)
+    raw = template.call_opening(pieces, tool) + style.example.removeprefix(style.opening(tool))
     parts = template.format.split(raw, starts_thinking=template.opens_thinking(pieces))
     assert [(call.name, call.arguments) for call in parts.calls] == [("NAME", {"KEY": "VALUE"})]
     assert parts.text == ""

@@ -7,6 +7,7 @@ from support.local_model import ask, opened, running
 from support.scripted import until
 from teamrace.engine import child_processes
 from teamrace.engine.models.protocol import (
+    CallOpening,
     ContextFullError,
     Input,
     Request,
@@ -89,7 +90,7 @@ async def test_a_request_that_raises_fails_alone(hybrid, tmp_path):
 
 
 async def test_a_reply_that_must_begin_a_call_does_and_the_cache_goes_on(tiny, tmp_path):
-    request = Request(inputs=[Input(text="Hello.")], max_tokens=20, seed=1, begins_with_call=True)
+    request = Request(inputs=[Input(text="Hello.")], max_tokens=20, seed=1, opening=CallOpening())
     async with running(tiny, tmp_path, tool_calls="free") as model:
         conversation = opened(model)
         reply = await conversation.reply(request, lambda text: None)
