@@ -22,7 +22,7 @@ from teamrace.engine.machine import hardware
 from teamrace.engine.models.opening import open_model
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
-from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder, make_private
 from teamrace.engine.task_groups import innermost
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team import Team
@@ -65,7 +65,7 @@ class Node:
         await in_thread(lambda: _obtain_models(config))
         # It goes in the runs folder, since no sandbox can read that.
         folder = setup.run_folder or runs_folder() / ".cluster" / setup.run_id
-        folder.mkdir(parents=True, exist_ok=True)
+        make_private(folder)
         disk = (
             ""
             if setup.run_folder

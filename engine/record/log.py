@@ -102,7 +102,7 @@ class EventLog:
         draft = path.with_suffix(".new")
         for leftover in path.parent.glob(f"{draft.name}*"):
             leftover.unlink()
-        draft.touch()
+        draft.touch(mode=0o600)
         try:
             with cls(draft) as log, log._explained():
                 log._db.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA} {_UPGRADE}")

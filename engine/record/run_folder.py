@@ -22,6 +22,11 @@ from teamrace.engine.record.state import RunState, team_folder
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError, suggest
 
+OWN_FILE = re.compile(
+    r"events\.(db|new)(-wal|-shm|-journal)?|engine\.(lock|log|json|reserve|finished|stopped|failed)"
+)
+"""The names of the log's and the engine's files."""
+
 _LOG, _LOCK = "events.db", "engine.lock"
 _LOCK_TRIES = 20
 _ANOTHER_FOLDER = "Give --out a new or empty folder."
@@ -100,6 +105,10 @@ class RunFolder:
         return self.path / _LOG
 
     @property
+    def lock_file(self) -> Path:
+        return self.path / _LOCK
+
+    @property
     def engine_output(self) -> Path:
         return self.path / "engine.log"
 
@@ -137,7 +146,7 @@ class RunFolder:
     def claim(self) -> int:
         """Make the folder of a new run, and lock it."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            make_private(self.path)
             lock = self.lock()
         except OSError as error:
             raise UserError(
@@ -168,6 +177,7 @@ class RunFolder:
         with self.open_log() as log:
             state = log.state()
             assert state
+            make_private(self.path)
             log.upgrade()
             log.append(stamped(batch, state.seq, state.raced))
             if any(event.type == "run_resumed" for event in batch):
@@ -187,7 +197,7 @@ class RunFolder:
 
     def lock(self) -> int:
         """A descriptor that marks the engine as alive for as long as any process holds it."""
-        descriptor = os.open(self.path / _LOCK, os.O_CREAT | os.O_RDWR, 0o644)
+        descriptor = os.open(self.lock_file, os.O_CREAT | os.O_RDWR, 0o600)
         for _ in range(_LOCK_TRIES):  # A viewer holds it for an instant, to see if it is held.
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -206,7 +216,7 @@ class RunFolder:
 
     def engine_alive(self) -> bool:
         try:
-            with (self.path / _LOCK).open() as file:
+            with self.lock_file.open() as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
@@ -228,7 +238,16 @@ class RunFolder:
             path.write_text(contact.model_dump_json())
 
 
+def make_private(folder: Path) -> None:
+    """Make a folder that only its owner can enter, since a run holds all that agents have read."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+
+
 def _is_unused(folder: Path) -> bool:
     """Empty, or left by a start that was killed before it had a log."""
     names = os.listdir(folder) if os.access(folder, os.R_OK) else None
-    return names == [] or _LOCK in (names or ())
+    if not names or _LOCK not in names:
+        return names == []
+    written_first = re.compile(r"task|head-start(\.\w+)?")
+    return all(OWN_FILE.fullmatch(name) or written_first.fullmatch(name) for name in names)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.frozen import Frozen
-from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.run_folder import RunFolder, make_private
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
 
@@ -35,7 +35,7 @@ class SeriesFolder:
             f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '-', name)}": config.without_secrets()
             for number, (name, config) in enumerate(named, start=1)
         }
-        series.path.mkdir(parents=True, exist_ok=True)
+        make_private(series.path)
         (series.path / _PLAN).write_text(_Plan(runs=runs).model_dump_json(indent=1))
         return series
 

@@ -67,7 +67,7 @@ def rename(run: str, name: str) -> None:
 @_yes
 def delete(names: tuple[str, ...], yes: bool) -> None:
     """Delete runs, with their logs and answers, for good."""
-    from teamrace.engine.client.housekeeping import delete_run
+    from teamrace.engine.client.housekeeping import delete_run, what_stays
 
     folders = [*dict.fromkeys(map(RunFolder.find, names))]
     if live := next((folder for folder in folders if folder.engine_alive()), None):
@@ -77,7 +77,7 @@ def delete(names: tuple[str, ...], yes: bool) -> None:
     _confirm("Delete for good?", yes=yes)
     for folder in folders:
         if others := delete_run(folder):
-            output.warn(f"{folder.path} stays, for the files of yours in it: {', '.join(others)}.")
+            output.warn(what_stays(folder, others))
     output.say("Deleted.")
 
 

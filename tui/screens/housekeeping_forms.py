@@ -27,7 +27,9 @@ async def delete(app: App[Any], entry: Entry) -> bool:
     async def act(values: Values) -> None:
         if "sure" not in values:
             raise UserError("This cannot be undone.", "Tick the box with space if you are sure.")
-        await in_thread(lambda: housekeeping.delete_run(entry.folder))
+        if others := await in_thread(lambda: housekeeping.delete_run(entry.folder)):
+            text = housekeeping.what_stays(entry.folder, others)
+            app.notify(wording.harmless(text), markup=False)
 
     size = format_bytes(await in_thread(entry.folder.bytes_on_disk))
     best = wording.best(entry.state, rounded=True) if entry.state else entry.fault
