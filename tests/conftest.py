@@ -48,7 +48,7 @@ def own_home(tmp_path_factory):
     cache, home = cache_folder(), tmp_path_factory.mktemp("home")
     cache.mkdir(parents=True, exist_ok=True)
     (home / "cache").mkdir()
-    for kind in ("models", "bench", "source", "peers", "python", "harnesses"):
+    for kind in ("models", "bench", "source", "peers", "python", "harnesses", "secret-rules"):
         (cache / kind).mkdir(exist_ok=True)
         (home / "cache" / kind).symlink_to(cache / kind)
     with pytest.MonkeyPatch.context() as patch:

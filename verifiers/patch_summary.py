@@ -1,9 +1,13 @@
 """What a patch touches, in a line."""
 
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-LEFT_OUT = "Left out, as new binary files: "
+from teamrace.verifiers.common.text import shorten
+
+_LEFT_OUT = "Left out, as "
 """This starts a line above a patch, which `git apply` skips."""
 _NAMES_SHOWN = 8
 _HEADER = re.compile(rb'^diff --git "?a/(.*?)"? "?b/\1"?$', re.MULTILINE)
@@ -34,10 +38,20 @@ def touched_files(patch: bytes) -> list[TouchedFile]:
     return files
 
 
+def left_out_note(binaries: Sequence[str], refused: Sequence[str]) -> bytes:
+    """A line to go above a patch. `refused` are files that the agent added with --force."""
+    sentences = []
+    for kind, names in (("new binary files", binaries), ("files that no patch may add", refused)):
+        if names:
+            listed = ", ".join(repr(os.fsencode(name))[2:-1] for name in names)
+            sentences.append(f"{_LEFT_OUT}{kind}: {shorten(listed, 300)}.")
+    return f"{' '.join(sentences)}\n".encode() if sentences else b""
+
+
 def describe_patch(patch: bytes) -> str:
     """The largest changes come first, so that a stray file is noticed."""
     files = sorted(touched_files(patch), key=lambda file: -file.added - file.removed)
     more = f" and {len(files) - _NAMES_SHOWN:,} more" * (len(files) > _NAMES_SHOWN)
     text = f"It touches {', '.join(map(str, files[:_NAMES_SHOWN]))}{more}." if files else ""
     first = patch[:1000].partition(b"\n")[0].decode(errors="replace")
-    return f"{text} {first}" if first.startswith(LEFT_OUT) else text
+    return f"{text} {first}" if first.startswith(_LEFT_OUT) else text

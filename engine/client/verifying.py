@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
+from teamrace.engine.client.checkout_patch import for_snapshot
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
@@ -12,6 +13,7 @@ from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.wishes import is_built_in
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.availability import require_sandbox
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.runner import MachineFaultError
@@ -27,7 +29,10 @@ def judge_file(
     answer = None if is_folder else _read(file, task.manifest.max_answer_bytes + 1)
     confined = sandbox and _can_confine(task)
     prompter.obtain_consent([task], confined=confined)
-    verifier = make_ready(task, confined=confined, tell=prompter.tell).verifier()
+    ready = make_ready(task, confined=confined, tell=prompter.tell)
+    verifier = ready.verifier()
+    if answer and task.repository:
+        answer = for_snapshot(task.folder, Snapshot(ready.folder), answer)
     try:
         if answer is None:
             answer = run_blocking(verifier.collect(Folder(Path(str(file))), "."))

@@ -10,9 +10,10 @@ from pathlib import Path
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.events import TaskFacts
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
+from teamrace.tasks.preparing.folder_secrets import folder_secrets
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
 from teamrace.tasks.preparing.task_copies import restore_snapshot
-from teamrace.verifiers.common.app_folders import made_once
+from teamrace.verifiers.common.app_folders import made_once_as
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,20 @@ def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) ->
     root = Path(os.path.commonpath([task.folder.parent, *task.beside]))
     name = str(task.folder.relative_to(root))
     if os.path.isabs(lasting_name(task)):
-        with tarfile.open(
-            fileobj=(packed := io.BytesIO()), mode="w", dereference=not task.repository
-        ) as archive:
-            archive.add(ready.folder if task.repository else task.folder, name)
-            for path in task.beside:
-                archive.add(path, path.relative_to(root))
-            if include := task.manifest.include:
-                archive.add(
-                    (task.folder / include).resolve(), os.path.normpath(f"{name}/{include}")
-                )
+        sources = {name: ready.folder if task.repository else task.folder}
+        sources |= {str(path.relative_to(root)): path for path in task.beside}
+        if include := task.manifest.include:
+            sources[os.path.normpath(f"{name}/{include}")] = (task.folder / include).resolve()
+        secrets = {
+            str(Path(place, secret.relative_to(source)))
+            for secret in ([] if task.repository else folder_secrets(task))
+            for place, source in sources.items()
+            if secret.is_relative_to(source)
+        }
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w", dereference=not task.repository) as archive:
+            for place, source in sources.items():
+                archive.add(source, place, filter=lambda m: None if m.name in secrets else m)
         files = packed.getvalue()
     snapshot = ready.folder.name if task.repository else None
     return TaskBundle(name, files, snapshot, variables, head_start, facts)
@@ -54,6 +59,7 @@ def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
     """It installs the task's packages and runs its set-up, if this node has not done so yet."""
 
     def extract(folder: Path) -> None:
+        folder.chmod(0o700)
         with tarfile.open(fileobj=io.BytesIO(bundle.files or b"")) as archive:
             archive.extractall(folder, filter="tar")
         if bundle.snapshot:  # Only the snapshot is used, but the task must look like a repository.
@@ -61,9 +67,10 @@ def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
 
     task, copy = bundle.name, None
     if bundle.files:
-        folder = (
-            made_once("bundles", hashlib.sha256(bundle.files).hexdigest(), extract) / bundle.name
-        )
+        name = hashlib.sha256(bundle.files).hexdigest()[:16]
+        if bundle.snapshot:  # `delete` finds a repository's copies by this name.
+            name = f"{bundle.snapshot}-{name}"
+        folder = made_once_as("bundles", name, extract) / bundle.name
         task, copy = (
             str(folder),
             restore_snapshot(folder, bundle.snapshot) if bundle.snapshot else None,

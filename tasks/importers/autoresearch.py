@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import shutil
-import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.importers.reading import imports_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.toml_file import read_text
+from teamrace.verifiers.git import Git
 from teamrace.verifiers.sandbox.limits import Limits
 
 _PI_FILES = (
@@ -76,10 +76,7 @@ def _from_pi(folder: Path, names: tuple[str, ...], choice: TaskChoice) -> dict[s
             f'Give --minimize, or write "higher is better" in {names[1]}.',
         )
     own = [*filter(None, [measure, prompt, checks])]
-    asked = subprocess.run(
-        ["git", "check-ignore", *own], cwd=folder, capture_output=True, text=True
-    )
-    ignored = asked.stdout.splitlines()
+    ignored = Git.of_user(folder).search("check-ignore", *own).decode().splitlines()
     return {
         "goal": text and f"{text}\n\n{_OVERRULED}",
         "score": f"bash {measure}",

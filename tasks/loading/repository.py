@@ -1,14 +1,12 @@
 """A git repository with a goal and a scoring command, as a task."""
 
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.manifest import Manifest
 from teamrace.tasks.definition.task import Task
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.git import Git
 from teamrace.verifiers.sandbox.limits import Limits
 
 _LIMITS = Limits(seconds=600, memory_mb=4096, processes=256, disk_mb=4096, output_mb=16)
@@ -43,26 +41,13 @@ def read_repository(folder: Path, choice: TaskChoice) -> Task:
 
 def working_files(folder: Path) -> list[str]:
     """Tracked files as they are now, and new ones that git does not ignore. Submodules' too."""
-    if not shutil.which("git"):
-        raise UserError("git is not installed.", "Install it to race on a repository.")
-    result = subprocess.run(
-        ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"],
-        cwd=folder,
-        capture_output=True,
-        env={name: value for name, value in os.environ.items() if not _redirects_git(name)},
-    )
-    if result.returncode:
-        reason = result.stderr.decode(errors="replace").partition("\n")[0]
-        raise UserError(f"git cannot list {folder}: {reason}.", "See what `git status` says.")
+    options = ("-z", "--cached", "--others", "--exclude-standard")
+    listed = Git.of_user(folder).records("ls-files", *options)
     files = []
-    for name in sorted({os.fsdecode(name).rstrip("/") for name in result.stdout.split(b"\0")}):
+    for name in sorted({name.rstrip("/") for name in listed}):
         path = folder / name
         if path.is_symlink() or path.is_file():
             files.append(name)
-        elif name and (path / ".git").exists():
+        elif (path / ".git").exists():
             files += [f"{name}/{inner}" for inner in working_files(path)]
     return files
-
-
-def _redirects_git(name: str) -> bool:
-    return name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")

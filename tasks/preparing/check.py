@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -31,6 +30,8 @@ from teamrace.tasks.preparing.wishes import wishes_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.comparison import LEAST_GAIN
+from teamrace.verifiers.git import Git
+from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.verifier import Verifier
 
 Level = Literal["ok", "warning", "problem"]
@@ -125,6 +126,7 @@ def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
         words = re.findall(r"[\w./-]+", " ".join(choice.commands))
         named = {word.removeprefix("./") for word in words} - set(ready.protected_files)
         copied = named.intersection(working_files(task.folder))
+        copied = {name for name in copied if os.path.lexists(Snapshot(ready.folder).tree / name)}
         given = list(map(Path, task.manifest.read_only))
         files = [n for n in sorted(copied) if not any(map((task.folder / n).is_relative_to, given))]
         if files:
@@ -145,8 +147,8 @@ def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
 
 def _inline_tests(ready: ReadyTask) -> list[str]:
     """Rust, Zig and D keep tests beside the code that they test."""
-    search = ["git", "grep", "--untracked", "-zcE", _INLINE_TEST, "--", "*.rs", "*.zig", "*.d"]
-    listed = subprocess.run(search, cwd=ready.task.folder, capture_output=True).stdout
+    search = ["grep", "--untracked", "-zcE", _INLINE_TEST, "--", "*.rs", "*.zig", "*.d"]
+    listed = Git.of_user(ready.task.folder).search(*search)
     rows = (os.fsdecode(line).split("\0") for line in listed.splitlines())
     protected = set(ready.protected_files)
     counts = {row[0]: int(row[1]) for row in rows if len(row) == 2 and row[0] not in protected}

@@ -19,6 +19,7 @@ from teamrace.tasks.preparing.user_tools import find_tools
 from teamrace.tasks.preparing.wishes import named_tools, own_packages
 from teamrace.verifiers.common import api_key
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.git import Git
 from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.runner import Grants
 from teamrace.verifiers.sandbox.task_python import python_with, run_as_user, venv_needs
@@ -86,11 +87,11 @@ def _cache_links(readable: list[Path]) -> dict[str, str]:
 
 def _suits(task: Task, path: list[Path]) -> bool:
     """Whether the user's Python will do. It will not if only ours has the numpy that is needed."""
-    search = ["git", "grep", "--untracked", "-qE", _IMPORTS_NUMPY, "--", "*.py"]
+    search = ["grep", "--untracked", "-qE", _IMPORTS_NUMPY, "--", "*.py"]
     python = next(
         filter(os.path.exists, (f / n for f in path for n in ("python", "python3"))), None
     )
-    if not python or subprocess.run(search, cwd=task.folder, capture_output=True).returncode:
+    if not python or not Git.of_user(task.folder).succeeds(*search):
         return True
     # In the repository, a numpy.py of its own would be imported, outside the sandbox.
     trial = subprocess.run([python, "-c", "import numpy"], cwd="/", capture_output=True)

@@ -14,10 +14,10 @@ from urllib.parse import unquote
 
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.preparing.credentials import credential_places, credentials_in
-from teamrace.tasks.preparing.task_copies import Tell
+from teamrace.tasks.preparing.task_copies import Tell, private_copy
 from teamrace.tasks.preparing.wishes import paths_outside
 from teamrace.verifiers.common.api_key import environment_without_key
-from teamrace.verifiers.common.app_folders import made_once, runs_folder
+from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.redaction import without_logins
 from teamrace.verifiers.common.scratch import scratch
@@ -57,7 +57,7 @@ def set_up_copy(
             )
 
     identity = (command, grants.programs, grants.python.folder, [*_stamps(source)])
-    folder = made_once("tasks", identity, make)
+    folder = private_copy(identity, make)
     # teamrace follows links as it fills the agents' folders.
     granted = [Path(os.path.realpath(path)) for path in (*grants.readable, *grants.tools)]
     if outside := next(paths_outside([folder], [folder, *granted]), None):

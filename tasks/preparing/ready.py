@@ -1,6 +1,7 @@
 """A task with its packages installed and its set-up done, ready for agents and answers."""
 
 import asyncio
+import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable
@@ -10,9 +11,11 @@ from pathlib import Path
 
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.preparing.consent import require_consent
+from teamrace.tasks.preparing.folder_secrets import folder_secrets
 from teamrace.tasks.preparing.grants import grants_of, with_environment
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.online_sandbox import set_up_copy
+from teamrace.tasks.preparing.origin import Origin
 from teamrace.tasks.preparing.task_copies import Tell, built_folder, take_snapshot, tree_bytes
 from teamrace.tasks.preparing.wishes import own_setup, refuse_credentials
 from teamrace.verifiers.answer_verifier import INPUT, AnswerVerifier
@@ -57,6 +60,14 @@ class ReadyTask:
         return list(dict.fromkeys(names))
 
     @property
+    def secrets(self) -> list[str]:
+        """The names of the files that were left out of its copy."""
+        if not self.task.repository:
+            return [os.path.relpath(path, self.task.folder) for path in folder_secrets(self.task)]
+        origin = Origin.of(Snapshot(self.folder))
+        return origin.secrets if origin else []
+
+    @property
     def packages(self) -> tuple[str, ...]:
         """Empty if `python` is that of the user's own environment."""
         own = any((path / "python").exists() for path in self.grants.programs)
@@ -80,7 +91,11 @@ class ReadyTask:
             name = str(self.task.manifest.file_name)
             shutil.copyfile(self.folder / name, folder / name)
             for module in self.task.companions:
-                (shutil.copytree if module.is_dir() else shutil.copy)(module, folder / module.name)
+                copy = self.folder / module.relative_to(self.task.folder)  # It has no secrets.
+                if copy.is_dir():
+                    shutil.copytree(copy, folder / module.name)
+                elif copy.exists():
+                    shutil.copy(copy, folder / module.name)
         else:
             for source in self._starting_folders:
                 shutil.copytree(source, folder, dirs_exist_ok=True, copy_function=shutil.copy)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.isolation import how_to_enable
 from teamrace.verifiers.sandbox.runner import Sandbox
@@ -42,6 +43,8 @@ def explain_failure(ready: ReadyTask, output: str) -> str:
 
 
 def _hints(ready: ReadyTask, sandbox: Sandbox, output: str) -> Iterator[str]:
+    if secrets := ready.secrets:
+        yield left_out_notice(secrets)
     if limit := _LIMIT.search(output):
         yield f"--limit {_LIMIT_KEYS.get(limit[1], 'processes')}=VALUE raises that limit."
     for name in _PROGRAM.findall(output):
@@ -84,7 +87,8 @@ def _hidden_paths(ready: ReadyTask, sandbox: Sandbox, line: str) -> Iterator[str
         elif task.repository and name and os.path.exists(task.folder / name):
             tree = Snapshot(ready.folder).tree
             parts = [*reversed(Path(name).parents), Path(name)]
-            if missing := next((part for part in parts if not os.path.lexists(tree / part)), None):
+            missing = next((part for part in parts if not os.path.lexists(tree / part)), None)
+            if missing and os.path.normpath(name) not in ready.secrets:
                 yield f"git ignores {missing}, so copies lack it. {_grant(missing)}"
 
 

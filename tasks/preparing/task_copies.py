@@ -13,12 +13,16 @@ from teamrace.tasks.preparing.environments import (
     installed_packages,
     users_environment,
 )
+from teamrace.tasks.preparing.folder_secrets import folder_secrets
+from teamrace.tasks.preparing.origin import survey
+from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tasks.preparing.snapshot_git import commit_tree, record_protected
 from teamrace.verifiers.common.api_key import environment_without_key
 from teamrace.verifiers.common.app_folders import made_once, made_once_as
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import cut_middle
 from teamrace.verifiers.patches import Snapshot
+from teamrace.verifiers.sandbox.files import Folder
 
 MAX_BYTES = 1 << 30
 TEST_FILES = (
@@ -27,47 +31,50 @@ TEST_FILES = (
     *("conftest.py", "pytest.*", ".pytest.*", "unittest.py", "tox.ini", "sitecustomize.py"),
 )
 
-_UNCOPIED = shutil.ignore_patterns("__pycache__", ".git", ".venv")
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise it when a snapshot's layout changes, so that older ones in the cache are not used."""
 
 Tell = Callable[[str], None]
 
 
 def built_folder(task: Task, programs: Sequence[Path], tell: Tell) -> Path:
-    """The task's folder, or a copy that has what it includes, and in which its set-up has run."""
+    """The task's folder, or a copy that has what it includes, is set up, and lacks its secrets."""
     setup, include = task.manifest.setup, task.manifest.include
-    if task.layout:
-        return _converted_folder(task, programs, tell)
-    if not (setup or include):
-        return task.folder
     sources = [(task.folder / include).resolve(), task.folder] if include else [task.folder]
     if not sources[0].is_dir() or sources[0] in task.folder.parents:
         raise UserError(f"{task.name} cannot include {include}.", "Name a folder beside it.")
+    if secrets := folder_secrets(task):
+        tell(left_out_notice([os.path.relpath(path, task.folder) for path in secrets]))
+    if task.layout:
+        return _converted_folder(task, secrets, programs, tell)
+    if not (setup or include or secrets):
+        return task.folder
 
     def make(folder: Path) -> None:
+        left_out = _leaving_out(secrets, "__pycache__")
         for source in sources:
-            shutil.copytree(
-                source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__")
-            )
+            shutil.copytree(source, folder, dirs_exist_ok=True, ignore=left_out)
         if setup:
             _set_up(setup, folder, programs, tell)
 
     files = sorted(path for source in sources for path in source.rglob("*") if path.is_file())
-    return made_once("tasks", (setup, programs, _fingerprint(files)), make)
+    return private_copy((setup, programs, _fingerprint(files), secrets), make)
 
 
-def _converted_folder(task: Task, programs: Sequence[Path], tell: Tell) -> Path:
+def _converted_folder(
+    task: Task, secrets: Sequence[Path], programs: Sequence[Path], tell: Tell
+) -> Path:
     """Another format's task, laid out as one of our own."""
 
     def make(folder: Path) -> None:
+        left_out = _leaving_out(secrets, "__pycache__", ".git", ".venv")
         for name, source in task.layout.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(source, str):
                 (folder / name).write_text(source)
             elif source.is_dir():
-                shutil.copytree(source, folder / name, ignore=_UNCOPIED, dirs_exist_ok=True)
-            else:
+                shutil.copytree(source, folder / name, ignore=left_out, dirs_exist_ok=True)
+            elif source not in secrets:
                 shutil.copy(source, folder / name)
         if task.manifest.setup:
             _set_up(task.manifest.setup, folder, programs, tell)
@@ -75,7 +82,24 @@ def _converted_folder(task: Task, programs: Sequence[Path], tell: Tell) -> Path:
     sources = [source for source in task.layout.values() if isinstance(source, Path)]
     files = sorted(p for source in sources for p in (source, *source.rglob("*")) if p.is_file())
     files = [file for file in files if "__pycache__" not in file.parts]
-    return made_once("tasks", (task.manifest.setup, task.layout, _fingerprint(files)), make)
+    return private_copy((task.manifest.setup, task.layout, _fingerprint(files), secrets), make)
+
+
+def _leaving_out(secrets: Sequence[Path], *always: str) -> Callable[[str, list[str]], list[str]]:
+    """An `ignore` for `shutil.copytree`."""
+    return lambda parent, names: [
+        name for name in names if name in always or Path(parent, name) in secrets
+    ]
+
+
+def private_copy(identity: object, make: Callable[[Path], None]) -> Path:
+    """A folder in the cache that only its owner can enter, since it holds the user's files."""
+
+    def make_privately(folder: Path) -> None:
+        folder.parent.chmod(0o700)
+        make(folder)
+
+    return made_once("tasks", identity, make_privately)
 
 
 def take_snapshot(
@@ -98,11 +122,19 @@ def take_snapshot(
             "Name the large folders with --read-only, or have git ignore them.",
         )
     protected = [f":(glob)**/{pattern}" for pattern in TEST_FILES] * choice.protect_tests
+    origin, stand_ins = survey(root, names, linked)
+    if origin.secrets:
+        tell(left_out_notice(origin.secrets))
+    copied = sorted(set(names) - set(origin.secrets))
+    names = [*copied, *stand_ins]
 
     def make(folder: Path) -> None:
         snapshot = Snapshot(folder)
         snapshot.tree.mkdir()
-        for name in names:
+        origin.save(snapshot)
+        for name, file in stand_ins.items():
+            Folder(snapshot.tree).write(name, file.content, executable=file.is_executable)
+        for name in copied:
             (snapshot.tree / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(root / name, snapshot.tree / name, follow_symlinks=False)
         _link(given, root, snapshot.tree)
@@ -118,8 +150,8 @@ def take_snapshot(
         chosen = [_pathspec(root, name) for name in choice.protect]
         record_protected(snapshot, protected, chosen)
 
-    identity = (root, fingerprint, setup, programs, linked, protected, choice.protect)
-    return Snapshot(made_once("tasks", (*identity, build and choice.build, _LAYOUT), make))
+    identity = (root, fingerprint, origin, setup, programs, linked, protected, choice.protect)
+    return Snapshot(private_copy((*identity, build and choice.build, _LAYOUT), make))
 
 
 def restore_snapshot(saved: Path, name: str) -> Path:
@@ -138,6 +170,7 @@ def link_tree(source: Path, target: Path) -> None:
 
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(source, target, symlinks=True, copy_function=link)
+    target.chmod(0o700)
 
 
 def _fingerprint(files: Iterable[Path]) -> list[tuple[Path, int, int, int]]:

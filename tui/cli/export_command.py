@@ -18,7 +18,7 @@ from teamrace.verifiers.common.errors import UserError
 @click.command()
 @arguments.run_or_latest
 @click.option("--story", is_flag=True, help="What happened, as one web page.")
-@click.option("--best", is_flag=True, help="The best answer, exactly as it was scored.")
+@click.option("--best", is_flag=True, help="The best answer. For a repository, a patch.")
 @click.option(
     "--files",
     type=click.Path(path_type=Path, readable=False),
@@ -62,7 +62,7 @@ def export(
     elif stdout.isatty():
         output.say(results.best_answer(folder, folder.state(), team).decode(errors="replace"))
     else:
-        stdout.write(results.best_answer(folder, folder.state(), team))
+        _write_best(folder, team)
     stdout.flush()
 
 
@@ -79,10 +79,21 @@ def _export_story(folder: RunFolder) -> None:
         sys.stdout.buffer.write(page)
 
 
+def _write_best(folder: RunFolder, team: int | None) -> None:
+    from teamrace.engine.client.exporting import export_answer
+
+    state = folder.state()
+    answer, remarks = export_answer(folder, state, results.best_of(folder, state, team))
+    sys.stdout.buffer.write(answer)
+    for remark in remarks:
+        output.warn(remark)
+
+
 def _place_best(
     folder: RunFolder, team: int | None, files: Path | None, branch: str | None
 ) -> None:
-    from teamrace.engine.client.exporting import export_branch, export_files
+    from teamrace.engine.client.branch_export import export_branch
+    from teamrace.engine.client.exporting import export_files
 
     best = results.best_of(folder, state := folder.state(), team)
     if files:

@@ -27,6 +27,7 @@ from teamrace.engine.models.files.download import Download
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
 from teamrace.tasks.preparing.consent import Question
+from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.trust_dialog import ALLOW, TrustDialog
@@ -100,6 +101,8 @@ class _ScreenPrompter(Prompter):
 
     def introduce(self, checked: CheckedTask) -> None:
         lines = introduction(checked)
+        if secrets := checked.ready.secrets:  # What `tell` said of them has gone by.
+            lines.append((True, left_out_notice(secrets)))
         if any(line not in checked.shortages for _, line in lines):  # The form has shown those.
             text = "\n\n".join("⚠ " * is_caution + line for is_caution, line in lines)
             self._require("Before the race", text, START)

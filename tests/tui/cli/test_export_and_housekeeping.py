@@ -5,14 +5,13 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
+from support import winners
 from support.processes import TEAMRACE
 from support.scripted import Race, call, steps
 from support.tasks import write_repository, write_task
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.tui.cli.main import teamrace
-from teamrace.verifiers.common.app_folders import runs_folder
+from teamrace.verifiers.common.app_folders import made_once, runs_folder
 from teamrace.verifiers.common.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
@@ -21,7 +20,7 @@ HOSTILE = "<script>alert(1)</script><img src=x onerror=y>"
 
 
 def cli(*words):
-    return CliRunner().invoke(teamrace, [*map(str, words)], catch_exceptions=False).stdout
+    return winners.cli(*words).stdout
 
 
 def git(folder, *words):
@@ -159,15 +158,13 @@ async def test_a_run_is_renamed_and_deleted_and_the_user_s_files_stay(tmp_path):
 async def test_nothing_is_removed_or_renamed_under_a_live_run(tmp_path, monkeypatch):
     monkeypatch.setenv("TEAMRACE_HOME", str(tmp_path / "own"))
     folder = await named(tmp_path, "live")
-    for kind in ("tasks", "models"):
-        (tmp_path / "own/cache" / kind).mkdir(parents=True, exist_ok=True)
-        (tmp_path / "own/cache" / kind / "file").write_text("x")
+    copy = made_once("tasks", "a task", lambda place: (place / "file").write_text("x"))
     with open(folder.lock()):
         for words in (["delete", "live", "--yes"], ["rename", "live", "x"], ["prune", "--yes"]):
             with pytest.raises(UserError, match="is running"):
                 cli(*words)
     cli("prune", "--yes")
-    assert [path.parent.name for path in tmp_path.glob("own/cache/*/file")] == ["models"]
+    assert not copy.exists()
 
 
 @pytest.mark.slow
