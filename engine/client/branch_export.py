@@ -83,11 +83,8 @@ def write_branch(
         writers = _writers(repository, store, parents, steps, indexes)
         for step in steps:
             _commit(step, writers, parents)
-            if step.is_the_user_s and (added := _last_committed(writers)):
-                remarks.append(
-                    "Its first commit has your uncommitted work, which was scored with it: "
-                    f"{listed(added)}. {_AS_A_PATCH}"
-                )
+            if step.is_the_user_s:
+                remarks += _review_uncommitted(writers)
         named = [w for prefix, w in writers.items() if w.has_commits or not prefix]
         for writer in named:
             writer.require_free(name)
@@ -139,13 +136,21 @@ def _commit(step: Step, writers: dict[str, BranchWriter], parents: dict[str, str
         writer.commit(files, step.message, unless_made=step.is_the_user_s)
 
 
-def _last_committed(writers: dict[str, BranchWriter]) -> list[str]:
-    return [
-        prefix + name
-        for prefix, writer in writers.items()
-        if writer.has_commits
-        for name in writer.last_changes()
-    ]
+def _review_uncommitted(writers: dict[str, BranchWriter]) -> list[str]:
+    """Name the user's work that has just been committed. Refuse any that was since taken back."""
+    busy = [(prefix, writer) for prefix, writer in writers.items() if writer.has_commits]
+    if undone := [prefix + name for prefix, writer in busy for name in writer.taken_back()]:
+        raise UserError(
+            f"The race began with uncommitted work in {listed(undone)}, which a later commit took "
+            "back. Merging a branch would undo that commit.",
+            _AS_A_PATCH,
+        )
+    if added := [prefix + name for prefix, writer in busy for name in writer.last_changes()]:
+        return [
+            "Its first commit has your uncommitted work, which was scored with it: "
+            f"{listed(added)}. {_AS_A_PATCH}"
+        ]
+    return []
 
 
 def _is_in_history(git: Git, commit: str | None) -> bool:

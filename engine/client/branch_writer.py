@@ -15,6 +15,8 @@ from teamrace.engine.client.scratch_store import (
 from teamrace.tasks.preparing.origin import SUBMODULE
 from teamrace.verifiers.git import Git
 
+_NAMES = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+
 
 class BranchWriter:
     """Files go through the user's own filters and line ends, as they would with `git add`."""
@@ -50,6 +52,18 @@ class BranchWriter:
 
     def last_changes(self) -> set[str]:
         return self._differences(f"{self.head}^", self.head)
+
+    def taken_back(self) -> set[str]:
+        """The files of the last commit that HEAD's history has changed, and then put back.
+
+        A merge would not notice that, and would change them again.
+        """
+        if not self._git.commit_named("HEAD"):
+            return set()
+        parent = f"{self.head}^"
+        later = self._git.run("rev-list", "--ancestry-path", f"{parent}..HEAD")
+        changed = self._git.records("diff-tree", "--stdin", "--no-commit-id", *_NAMES, given=later)
+        return self.last_changes().intersection(changed) - self._differences(parent, "HEAD")
 
     def require_free(self, name: str) -> None:
         """Raise unless a new branch can have that name."""
@@ -92,5 +106,4 @@ class BranchWriter:
             self.head = commit
 
     def _differences(self, first: str, second: str) -> set[str]:
-        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
-        return set(self._git.records("diff-tree", *options, first, second))
+        return set(self._git.records("diff-tree", *_NAMES, first, second))

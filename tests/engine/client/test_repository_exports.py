@@ -109,6 +109,17 @@ async def test_work_that_was_committed_and_then_taken_back_does_not_return(repo)
     assert (repo / "lib.py").read_text() == LINES
 
 
+async def test_a_branch_that_would_bring_back_a_deleted_file_is_refused(repo):
+    write_files(repo, {"old.py": ""})
+    won = await win(repo, "true")
+    edit(repo / "lib.py", "line 1\n", "other work\n")
+    commit_all(repo)
+    git(repo, "rm", "old.py")
+    commit_all(repo)
+    with pytest.raises(UserError, match=r"in old\.py, which a later commit took back"):
+        cli("export", won.run, "--branch", "won")
+
+
 @pytest.mark.parametrize(
     ("uncommitted", "removal", "module"),
     [
