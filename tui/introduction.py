@@ -23,7 +23,8 @@ def introduction(checked: CheckedTask) -> list[tuple[bool, str]]:
         count = counted(len(ready.protected_files), "file")
         lines.append(f"Protected: {count}: {named}." if names else "No files are protected.")
         lines.append(
-            "Agents get the files as they are now, uncommitted ones too, but no ignored ones."
+            "Agents get the files as they are now, uncommitted ones too, but no ignored ones and "
+            "no uncommitted secrets."
         )
     warnings = [*cautions(ready, baseline), *checked.shortages]
     return [(False, line) for line in lines] + [(True, line) for line in warnings]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from teamrace.verifiers.common.api_key import holds_key
 from teamrace.verifiers.common.app_folders import cache_folder
+from teamrace.verifiers.common.errors import file_error
 from teamrace.verifiers.name_lists import listed
 
 if TYPE_CHECKING:
@@ -48,8 +49,11 @@ def holds_secret(root: Path, name: str, committed: bytes = b"") -> bool:
         return True
     if (root / name).is_symlink():
         return False
-    with (root / name).open("rb") as file:
-        found = _secrets_in(file.read(_MOST_SCANNED))
+    try:
+        with (root / name).open("rb") as file:
+            found = _secrets_in(file.read(_MOST_SCANNED))
+    except OSError as error:
+        raise file_error(error) from None
     return bool(found and found - _secrets_in(committed))
 
 
@@ -75,13 +79,13 @@ def _secrets_in(content: bytes) -> set[str]:
     found = {finding.secret for finding in _scanner().scan(content) if finding.visible}
     text = content[:_MOST_SEARCHED].decode(errors="replace")
     values = ("".join(groups) for groups in _ASSIGNMENT.findall(text))
-    found.update(filter(_looks_made_up, values))
+    found.update(filter(_looks_random, values))
     if holds_key(text):
         found.add("the server's key")
     return found
 
 
-def _looks_made_up(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     """Words and names seldom have a digit with letters after it, and nearly all keys do."""
     return bool(re.search(r"\d[A-Za-z]|[A-Za-z]\d{3}|\d{6}", value)) and not value.isdecimal()
 

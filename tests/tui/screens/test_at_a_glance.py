@@ -176,12 +176,14 @@ async def test_runs_are_filtered_renamed_and_deleted_in_the_list(tmp_path):
         await type_in(pilot, "firm")
         await pilot.press("enter")
         await showing(app, "finished  firm")
+        (mine := tmp_path / "first/firm/events.jsonl").write_text("Mine.")
         await pilot.press("x")
         await showing(app, "Delete this run?")
         await pilot.press("tab", "enter")
         await showing(app, "cannot be undone")
         await pilot.press("shift+tab", "space", "tab", "enter")
         await showing(app, "No run has those words")
+    assert list(mine.parent.iterdir()) == [mine]
     assert [path.name for path in tmp_path.glob("*/*") if (path / "events.db").exists()] == [
         "second"
     ]

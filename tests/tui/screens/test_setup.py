@@ -73,6 +73,7 @@ async def test_a_new_task_can_be_written_and_checked(tmp_path):
 @pytest.mark.slow
 async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
     repo = write_repository(tmp_path, {"cost": "10", "tests/check.sh": "true"})
+    (repo / ".env").write_text("A=1")
     replies = [tool_call("write_file", path="cost", content="4"), tool_call("submit", path=".")]
     app = TeamraceApp()
     with mock_server(replies) as server:
@@ -84,7 +85,7 @@ async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
             app.screen.query_one("#minimize").value = True
             await showing(app, "Lower is better")
             await pilot.press("ctrl+s")
-            await showing(app, "Baseline: 10", "tests/check.sh")
+            await showing(app, "Baseline: 10", "tests/check.sh", "not committed: .env")
             await pilot.press("enter")
             await showing(app, "Best score 4,", "baseline: 10", "git apply")
 
