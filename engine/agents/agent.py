@@ -133,6 +133,8 @@ class Agent:
         workspace = self.dialogue.workspace
         if workspace.best_score is not None:
             return True
+        if not workspace.task.manifest.graded_at_deadline:
+            return False
         attempts = await workspace.submissions.attempts(workspace.agent)
         return any(attempt.score is not None for attempt in attempts)
 

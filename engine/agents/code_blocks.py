@@ -48,8 +48,10 @@ def save_code_blocks(workspace: Workspace, text: str, turn: int) -> list[SavedBl
     prose = "\n".join(token.content for token in tokens if token.type == "inline")
     fences = [token for token in tokens if token.type == "fence"]
     blocks = [(fence.info.strip().lower(), fence.content) for fence in fences]
-    blocks = [(language, code) for language, code in blocks if language in _LANGUAGES and code]
     answer_name = workspace.task.manifest.file_name or ""
+    # JSON that cannot be an answer is nearly always a call, written in the wrong way.
+    wanted = _LANGUAGES.keys() - (set() if answer_name.endswith(".json") else {"json"})
+    blocks = [(language, code) for language, code in blocks if language in wanted and code]
     saved = []
     for number, (language, code) in enumerate(blocks[:MOST_SAVED], start=1):
         suffix, runner = _LANGUAGES[language]

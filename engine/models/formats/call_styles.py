@@ -96,12 +96,13 @@ QWEN_XML = CallStyle(
 
 UNTAGGED = CallStyle(
     _CALL,
-    LINE_START + r'(?:```(?:json)?\s*)?(?=(?:\[\s*)?\{\s*"name"\s*:\s*"[\w.-]+",\s*"arguments")',
+    rf"{LINE_START}(?:```\w*\s*)?(?:<(?!tool_call>)\w+>\s*)?"
+    r'(?=(?:\[\s*)?\{\s*"name"\s*:\s*"[\w.-]+",\s*"arguments")',
     call_bodies.json_calls,
-    closing="```|</tool_call>",
+    closing=r"```|</\w+>",
     must_end_reply=True,
 )
-"""Small models of any family leave out the tags."""
+"""Small models of any family leave out the tags, make up others, or use a fenced block."""
 
 CALL_STYLES = {
     "JSON in <tool_call>": COMMON,

@@ -12,7 +12,8 @@ from teamrace.engine.models.local.vocabulary import Vocabulary
 from teamrace.engine.models.protocol import Cut
 
 _TOKENS_BETWEEN_CHECKS = 32
-_MOST_SPACE = 16
+_LONGEST_ENDING = 48
+_FENCE = "\n```"
 
 
 @dataclass(frozen=True)
@@ -81,16 +82,17 @@ class ReplyWriter:
 
     def _would_talk_past_its_calls(self, token: int) -> bool:
         """A model that goes on after its calls makes up their results, and then believes them."""
-        last_tag = self._format.calls[0].last_tag
-        if not last_tag or not self.text[-_MOST_SPACE - len(last_tag) :].rstrip().endswith(
-            last_tag
-        ):
-            return False
         if self._is_thinking or self.cut or self._format.only_last_calls:
             return False  # The call may only be under consideration.
-        following = self._vocabulary.piece(token).decode(errors="replace").strip()
-        if following[:1] in "<[]{" and following != self._thinking.end:
-            return False  # It is space, or may begin the next call.
+        last_tag = self._format.calls[0].last_tag
+        ending = self.text[-_LONGEST_ENDING:].rstrip()
+        # A fence may end a call with no tags. In DeepSeek R1's own calls, tags follow it.
+        if not ending.endswith(_FENCE) or _FENCE in self._format.calls[0].example:
+            if not last_tag or not ending.endswith(last_tag):
+                return False
+            following = self._vocabulary.piece(token).decode(errors="replace").strip()
+            if following[:1] in "<[]{" and following != self._thinking.end:
+                return False  # It is space, or may begin the next call.
         parts = self.parts()
         is_whole = bool(parts.calls) and not parts.calls[-1].error
         return is_whole and not self.text[parts.calls_end :].strip()

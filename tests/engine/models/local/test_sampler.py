@@ -140,13 +140,21 @@ def test_a_reply_that_loops_is_cut_early(vocabulary):
     assert writer.cut == "loop" and writer.sampled < 8 * len(cycle)
 
 
-def test_a_reply_ends_where_it_would_make_up_the_result_of_its_calls(vocabulary):
-    calls = f"{COMMON.example}\n{COMMON.example}\n"
+@pytest.mark.parametrize(
+    "calls",
+    [
+        f"{COMMON.example}\n{COMMON.example}\n",
+        'Like so:\n```python\nx = 1\n```\nFirst:\n```json\n{\n "name": "a",\n "arguments": {}\n}\n```',
+        '```xml\n<tools>\n{"name": "a", "arguments": {}}\n</tools>\n```',
+    ],
+)
+def test_a_reply_ends_where_it_would_make_up_the_result_of_its_calls(vocabulary, calls):
     writer = ReplyWriter(
         vocabulary, Sampler(vocabulary, Sampling(temperature=0), 1), ReplyLimits(999, 0)
     )
-    tokens = iter(vocabulary.tokenize(f"{calls}It printed 42."))
+    tokens = iter(vocabulary.tokenize(f"{calls}Then it printed 42."))
     while not writer.finished:
         writer.write(favouring(vocabulary, {next(tokens): 1}))
     assert writer.text == calls
     assert writer.cut is None
+    assert writer.parts().calls
