@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+LOCK = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-emit-package llama-cpp-python --custom-compile-command "make lock" $(UPGRADE)
 BENCHMARKS := overheads endurance app-speed simulations scale gpu-simulation cache-quality \
 	busy-machine timings harness-trials real-races
 
-.PHONY: run test test-quick check setup gpu-kit $(BENCHMARKS)
+.PHONY: run test test-quick check lock setup gpu-kit $(BENCHMARKS)
 
 # The app opens at once, and shows llama.cpp's progress if that still has to be set up.
 run: .venv/runnable
@@ -38,9 +40,17 @@ gpu-kit: .venv/runnable
 setup: .venv/installed
 	@$(BIN)/teamrace setup
 
-.venv/installed: .venv/runnable
+# Versions that are already pinned stay. To move one, add UPGRADE="--upgrade-package NAME".
+lock: | .venv/bin/uv
+	$(LOCK) --output-file requirements.txt
+	$(LOCK) --output-file requirements-dev.txt --all-extras --constraints requirements.txt
+
+.venv/bin/uv:
+	@$(MAKE) .venv/installed
+
+.venv/installed: .venv/runnable requirements-dev.txt
 	@echo "Installing the packages for tests and Ray in .venv"
-	@$(PIP) install --requirement requirements.txt
+	@$(PIP) install --no-deps --requirement requirements-dev.txt
 	@touch $@
 
 # llama-cpp-python is left to `teamrace setup`: pip would build it without the GPU.
@@ -49,7 +59,6 @@ setup: .venv/installed
 		{ echo "teamrace needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12"; exit 1; }
 	@echo "Installing the Python packages in .venv"
 	@$(PYTHON) -m venv .venv
-	@sed '/^# For tests/,$$d' requirements.txt > .venv/runtime.txt
-	@$(PIP) install --no-deps --requirement .venv/runtime.txt
+	@$(PIP) install --no-deps --requirement requirements.txt
 	@$(PIP) install --no-deps --editable .
 	@touch $@

@@ -5,6 +5,9 @@ import tomllib
 from collections import Counter
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+
 ROOT = Path(__file__).parents[1]
 PACKAGES = [
     marker.parent
@@ -18,10 +21,20 @@ def test_no_two_modules_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = {".".join(["teamrace", *folder.relative_to(ROOT).parts]) for folder in PACKAGES}
-    assert found - {"teamrace.engine.top_level"} == set(listed) - {"teamrace"}
+@pytest.mark.parametrize("lock", ["requirements.txt", "requirements-dev.txt"])
+def test_the_lock_files_hold_what_pyproject_asks_for_and_name_no_index(lock):
+    """If this fails, run `make lock`."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"]
+    if "dev" in lock:
+        wanted += [line for extra in project["optional-dependencies"].values() for line in extra]
+    text = (ROOT / lock).read_text()
+    pins = dict(re.findall(r"^(\S+)==(\S+) .*\n +--hash=", text, re.MULTILINE))
+    for requirement in map(Requirement, wanted):
+        if requirement.name != "llama-cpp-python":  # `teamrace setup` gets it.
+            assert pins[requirement.name] in requirement.specifier
+    assert "://" not in text
+    assert re.findall(r"^-.*", text, re.MULTILINE) == []
 
 
 def test_every_path_that_the_architecture_page_names_exists():

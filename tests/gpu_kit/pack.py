@@ -32,12 +32,11 @@ def pip(*arguments):
 
 
 def pack_python(out):
-    runtime = (ROOT / "requirements.txt").read_text().partition("# For tests")[0]
-    pins = [line for line in runtime.splitlines() if line and not line.startswith("#")]
     with tempfile.TemporaryDirectory() as draft:
         site, project = Path(draft, "site"), Path(draft, "project")
         install = ["install", "--no-deps", "--no-compile", "--target", site]
-        pip(*install, *_TARGET, *pins, *_TOOLS)
+        pip(*install, *_TARGET, "--requirement", ROOT / "requirements.txt")
+        pip(*install, *_TARGET, *_TOOLS)
         ignored = shutil.ignore_patterns(".*", "*.egg-info", "build", "tests", out.name)
         shutil.copytree(ROOT, project, ignore=ignored)
         pip("install", "--no-deps", "--no-compile", "--target", project / "installed", project)
