@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import zipfile
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from support.dummy import write_sparse_27b
 from support.harnesses import installed_harnesses
+from support.leftovers import ending_leftovers
 from support.processes import free_port, listening, need
 from teamrace.engine.machine import peers
 from teamrace.engine.machine.build_steps import PIP, run_step
@@ -19,6 +21,10 @@ from teamrace.verifiers.sandbox.isolation import namespaces_work
 
 # As in the product: OpenMP's threads would otherwise spin, and crawl beside any other work.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+# Container images often set this. Each of the tests' many processes would then compile teamrace.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 TRL = "trl==1.20.0"
 SLOW_FIXTURES = {"tiny", "hybrid", "full", "drafting", "templates", "server_program", "cards"}
@@ -57,6 +63,12 @@ def own_home(tmp_path_factory):
         for name in ("TEAMRACE_API_KEY", "LLAMA_ARG_RPC", "VIRTUAL_ENV", "CONDA_PREFIX"):
             patch.delenv(name, raising=False)
         yield home
+
+
+@pytest.fixture(autouse=True)
+def no_leftovers():
+    with ending_leftovers():
+        yield
 
 
 @pytest.fixture(scope="session")

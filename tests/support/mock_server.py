@@ -5,6 +5,9 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEPT_BYTES = 64 << 20
+"""Each request repeats its whole transcript, so keeping them all would fill the memory."""
+
 
 def stream(*deltas, finish="stop", read=50, written=7):
     chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
@@ -36,7 +39,8 @@ def prompt_tokens(body):
 def mock_server(script, models=("mock",), port=0, pages=None):
     """`script` is a list of responses, or a function from a request's body to one.
 
-    `pages` maps other paths to functions that give their JSON.
+    `pages` maps other paths to functions that give their JSON. The server keeps what it was sent
+    in `bodies`, `requests` and `keys`. Beyond KEPT_BYTES, `bodies` gains a None for each request.
     """
     pages = {"/v1/models": lambda: {"data": [{"id": m} for m in models]}} | (pages or {})
 
@@ -46,13 +50,18 @@ def mock_server(script, models=("mock",), port=0, pages=None):
             self._send(200 if page else 404, "application/json", json.dumps(page and page()))
 
         def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            size = int(self.headers["Content-Length"])
+            body = json.loads(self.rfile.read(size))
             if self.path.partition("?")[0] != "/v1/chat/completions":
                 self.do_GET()
                 return
-            server.bodies.append(body)
-            server.requests.append((self.path, self.headers))
-            server.keys.append(self.headers["Authorization"])
+            server.received += size
+            if server.received <= KEPT_BYTES:
+                server.bodies.append(body)
+                server.requests.append((self.path, self.headers))
+                server.keys.append(self.headers["Authorization"])
+            else:
+                server.bodies.append(None)
             self._send(*(script(body) if callable(script) else script[len(server.bodies) - 1]))
 
         def _send(self, status, kind, text, headers=None):
@@ -75,6 +84,7 @@ def mock_server(script, models=("mock",), port=0, pages=None):
 
     with Server(("127.0.0.1", port), Handler) as server:
         server.bodies, server.keys, server.requests = [], [], []
+        server.received = 0
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -50,6 +51,20 @@ def is_alive(pid):
 
 
 @contextlib.contextmanager
+def started(command, **options):
+    """A process that hears SIGHUP even under `nohup`, and is killed if it outlives the block."""
+
+    def hear_hang_ups():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    with subprocess.Popen(command, preexec_fn=hear_hang_ups, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
 def listening(command, port):
     def answers():
         assert process.poll() is None
@@ -57,9 +72,6 @@ def listening(command, port):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     quiet = subprocess.DEVNULL
-    with subprocess.Popen(command, stdout=quiet, stderr=quiet) as process:
-        try:
-            wait_until(answers)
-            yield process
-        finally:
-            process.kill()
+    with started(command, stdout=quiet, stderr=quiet) as process:
+        wait_until(answers)
+        yield process

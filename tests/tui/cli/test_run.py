@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.mock_server import mock_server, tool_call
-from support.processes import TEAMRACE, free_port, teamrace, wait_until
+from support.processes import TEAMRACE, free_port, started, teamrace, wait_until
 from support.tasks import BARKER_13
 from teamrace.engine.record.run_folder import RunFolder
 
@@ -76,7 +76,7 @@ def test_a_headless_run_can_be_stopped_and_keeps_its_best(tmp_path, how):
     out = tmp_path / "run"
     with mock_server(lambda body: tool_call("submit", answer={"sequence": BARKER_13})) as server:
         command = [TEAMRACE, "run", "labs", "--param", "n=13", "--server", server.url]
-        with subprocess.Popen([*command, "--out", out, "--json"], stdout=subprocess.PIPE) as run:
+        with started([*command, "--out", out, "--json"], stdout=subprocess.PIPE) as run:
             wait_until(lambda: len(server.bodies) > 6)
             if how == "stop":
                 assert "The run stopped" in teamrace("stop", out).stdout
@@ -84,6 +84,18 @@ def test_a_headless_run_can_be_stopped_and_keeps_its_best(tmp_path, how):
                 run.send_signal(how)
             summary = json.loads(run.communicate(timeout=60)[0])
     assert (run.returncode, summary["status"], summary["best"]["score"]) == (0, "stopped", 169 / 12)
+
+
+@pytest.mark.slow
+def test_a_run_under_nohup_outlives_a_hang_up(tmp_path):
+    with mock_server(lambda body: tool_call("submit", answer={"sequence": BARKER_13})) as server:
+        command = ["nohup", TEAMRACE, "run", "labs", "--param", "n=13", "--server", server.url]
+        command += ["--teams", "1", "--team-size", "1", "--agent-turns", "8", "--json"]
+        with started([*command, "--out", tmp_path / "run"], stdout=subprocess.PIPE) as run:
+            wait_until(lambda: server.bodies)
+            run.send_signal(signal.SIGHUP)
+            summary = json.loads(run.communicate(timeout=120)[0])
+    assert summary["status"] == "finished"
 
 
 @pytest.mark.slow
