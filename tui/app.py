@@ -48,17 +48,15 @@ class TeamraceApp(ThemedApp):
 
     async def on_watch(self, message: Watch) -> None:
         from teamrace.engine.viewing.folder_feed import FolderFeed
-        from teamrace.tui.screens.run.live_screen import LiveScreen
+        from teamrace.tui.demo.demo_screen import DemoScreen
+        from teamrace.tui.screens.run.feed_screen import Focus
+        from teamrace.tui.screens.run.views import SCREENS
 
         feed = message.source
         if isinstance(feed, RunFolder):
             self.folder, feed = feed, FolderFeed(feed)
-        if message.is_demo:
-            from teamrace.tui.demo.demo_screen import DemoScreen
-
-            await self._replace_all(DemoScreen(feed))
-        else:
-            await self._replace_all(LiveScreen(feed))
+        first = DemoScreen if message.is_demo else SCREENS["live"]
+        await self._replace_all(first(feed, Focus(), SCREENS))
 
     async def on_set_up(self, message: SetUp) -> None:
         from teamrace.tui.screens.setup import SetupScreen

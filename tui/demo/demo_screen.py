@@ -74,7 +74,7 @@ class DemoScreen(LiveScreen):
 
     def conclude(self) -> None:
         if self.is_active and self.state.status == "finished":
-            self.action_story()
+            self.open("story")
         elif not isinstance(self.feed, ReplayFeed):
             super().conclude()
 

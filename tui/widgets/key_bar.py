@@ -20,7 +20,9 @@ class KeyBar(Widget, can_focus=False):
 
     def render(self) -> Content:
         first: list[str] = getattr(self.screen, "first_actions", list)()
-        offered = sorted(actions_of(self.screen), key=lambda b: (b.action not in first, not b.show))
+        offered = sorted(
+            actions_of(self.screen), key=lambda b: (b.description not in first, not b.show)
+        )
         last = [self._key(binding) for binding in offered if binding.description in _LAST]
         shown: list[Content] = []
         room = self.size.width - sum(key.cell_length + 2 for key in last)

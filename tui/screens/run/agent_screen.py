@@ -21,7 +21,8 @@ from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.turns import Turn, prompt_parts, turns_of
 from teamrace.tui.drawing import prose
 from teamrace.tui.drawing.turn_details import calls_with_results, turn_row, usage_line
-from teamrace.tui.screens.run.run_screen import Focus, RunScreen
+from teamrace.tui.screens.run.feed_screen import Focus, Screens
+from teamrace.tui.screens.run.run_screen import RunScreen
 from teamrace.tui.widgets.rows import Rows
 from teamrace.tui.widgets.tab_row import TabRow, tab_bindings
 from teamrace.tui.widgets.text_view import TextView
@@ -36,7 +37,7 @@ _LAST_SUBMISSIONS: dict[str, object] = {"types": ["submission"], "limit": 50, "n
 
 
 class AgentScreen(RunScreen):
-    IS_VIEW = False
+    STAYS_BENEATH = True
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         *tab_bindings(_TABS),
@@ -80,10 +81,9 @@ class AgentScreen(RunScreen):
         ),
     ]
 
-    def __init__(self, feed: Feed, focus: Focus, at: events.AnyEvent | None = None) -> None:
-        """With `at`, it opens on the turn that holds that event."""
-        super().__init__(feed, focus)
-        self._wanted = at
+    def __init__(self, feed: Feed, focus: Focus, screens: Screens) -> None:
+        super().__init__(feed, focus, screens)
+        self._wanted, focus.event = focus.event, None
         self._older = 0
         self._turns: dict[int, Turn] = {}
         self._blocks: dict[tuple[int, str], list[RenderableType]] = {}
@@ -122,7 +122,8 @@ class AgentScreen(RunScreen):
         self._turns = await self._fetch_turns()
         rows.border_title = f"Team {self.team.number} · agent {self.focus_on.agent}"
         contexts = self._agent.contexts
-        rows.border_subtitle = f"context {contexts - self._older} of {contexts}" * (contexts > 1)
+        place = f"context {contexts - self._older} of {contexts}"
+        rows.border_subtitle = place if contexts > 1 else ""
         rows.show(
             [(n, turn_row(n, turn, self._agent.doing)) for n, turn in self._turns.items()],
             follow=True,
@@ -154,7 +155,8 @@ class AgentScreen(RunScreen):
 
     async def _turn_back_to(self, event: events.AnyEvent) -> int:
         """Choose the transcript and the tab that show an event. Returns the `seq` to look for."""
-        self._wanted, own = None, Query(team=event.team, agent=event.agent)
+        self._wanted = None
+        own = Query(team=event.team, agent=event.agent)
         if isinstance(event, events.VerdictGiven):  # It may have come long after its submission.
             self.query_one(TabRow).active = "calls"
             number, until = event.submission, event.seq
@@ -194,7 +196,8 @@ class AgentScreen(RunScreen):
         return dict(enumerate(turns[:-1] if is_over else turns, start=count + 1))
 
     def _transcript_of(self, turns: dict[int, Turn]) -> list[RenderableType]:
-        known, self._blocks, blocks = self._blocks, {}, list[RenderableType]()
+        known, self._blocks = self._blocks, {}
+        blocks: list[RenderableType] = []
         for number, turn in turns.items():
             blocks.append(
                 Rule(f"turn {number}", align="left", style=self.palette.colours.secondary)
@@ -258,7 +261,7 @@ class AgentScreen(RunScreen):
         self.repaint()
 
     def action_files(self) -> None:
-        self.action_open("files")
+        self.open("files")
 
     def action_shell(self) -> None:
         assert self.feed.folder

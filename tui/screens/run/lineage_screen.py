@@ -12,8 +12,9 @@ from teamrace.engine.viewing.feed import Feed
 from teamrace.engine.viewing.lineage import TYPES, Link, lineage
 from teamrace.tui import wording
 from teamrace.tui.drawing.lineage_rows import lineage_rows
+from teamrace.tui.screens.run.feed_screen import Focus, Screens
 from teamrace.tui.screens.run.one_team_screen import OneTeamScreen
-from teamrace.tui.screens.run.run_screen import SOURCE, Focus
+from teamrace.tui.screens.run.run_screen import SOURCE
 from teamrace.tui.widgets.rows import Rows
 
 NEWEST = 300
@@ -23,9 +24,9 @@ class LineageScreen(OneTeamScreen):
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [SOURCE]
 
-    def __init__(self, feed: Feed, focus: Focus) -> None:
+    def __init__(self, feed: Feed, focus: Focus, screens: Screens) -> None:
         """It opens on the team that leads, unless the user has chosen one."""
-        super().__init__(feed, focus)
+        super().__init__(feed, focus, screens)
         self._links: list[Link] = []
         if (best := self.state.best) and not focus.is_chosen:
             focus.team, focus.agent = best.team, 1

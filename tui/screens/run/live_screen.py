@@ -13,7 +13,9 @@ from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.last_visit import Visit, last_visit, note_visit
 from teamrace.tui import wording
 from teamrace.tui.catching_up import changes_since
-from teamrace.tui.screens.run.run_screen import Focus, RunScreen
+from teamrace.tui.screens.run.feed_screen import Focus, Screens
+from teamrace.tui.screens.run.run_actions import has_result
+from teamrace.tui.screens.run.run_screen import RunScreen
 from teamrace.tui.widgets.best_plot import PLOT_KEYS, BestPlot
 from teamrace.tui.widgets.leaderboard import Leaderboard
 from teamrace.tui.widgets.team_grid import TeamGrid
@@ -26,9 +28,9 @@ VISIT_SECONDS, GREETING_SECONDS = 10, 30
 
 
 class LiveScreen(RunScreen):
-    IS_VIEW = False
+    STAYS_BENEATH = True
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,z", "open('team')", "Zoom", tooltip="Zoom into this team"),
+        Binding("enter,z", "zoom('team')", "Zoom", tooltip="Zoom into this team"),
         Binding("right", "move(1, 0, 0)", "Next team", False, tooltip="Go to the next team"),
         Binding(
             "left", "move(-1, 0, 0)", "Previous team", False, tooltip="Go to the previous team"
@@ -42,9 +44,11 @@ class LiveScreen(RunScreen):
         *PLOT_KEYS,
     ]
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__(feed, Focus())
-        self._grid, self._plot, self._board = TeamGrid(), BestPlot(), Leaderboard()
+    def __init__(self, feed: Feed, focus: Focus, screens: Screens) -> None:
+        super().__init__(feed, focus, screens)
+        self._grid = TeamGrid()
+        self._plot = BestPlot()
+        self._board = Leaderboard()
         self._prospects: tuple[str, str] | None = None
         self._notice: tuple[list[str], float] = ([], 0)
         self._has_begun = False
@@ -58,13 +62,14 @@ class LiveScreen(RunScreen):
         self.set_interval(VISIT_SECONDS, self._note_visit)  # A terminal can close without warning.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("back", "move"):
-            is_page = action == "move" and parameters[2]
-            return action == "move" and bool(self._is_paged if is_page else self.feed.state)
+        if action == "move":
+            pages = parameters[2]
+            return self._is_paged if pages else self.feed.state is not None
         return super().check_action(action, parameters)
 
     def first_actions(self) -> list[str]:
-        return super().first_actions() + ["open('team')", "move(0, 0, 1)"] * self._is_paged
+        first = super().first_actions()
+        return [*first, "Zoom", "More teams"] if self._is_paged else first
 
     @property
     def _is_paged(self) -> bool:
@@ -94,8 +99,8 @@ class LiveScreen(RunScreen):
 
     def conclude(self) -> None:
         top = self.app.screen
-        if isinstance(top, RunScreen) and top.check_action("result", ()):
-            top.action_result()
+        if isinstance(top, RunScreen) and has_result(top):
+            top.action_do("Result")
 
     def paint(self) -> None:
         self._grid.show(self.feed, self.focus_on.team)
@@ -103,9 +108,9 @@ class LiveScreen(RunScreen):
             self._has_begun = True
             self._greet()
             if self.state.config.debug:
-                self.action_open("agent")
+                self.open("agent")
             elif self.state.config.is_comparison:
-                self.action_arms()
+                self.open("arms")
 
     def version(self) -> object:
         plot = self._plot
@@ -119,12 +124,9 @@ class LiveScreen(RunScreen):
         state, model, elapsed = self.state, self.state.model, self.feed.elapsed()
         if state.notices != self._notice[0]:
             self._notice = list(state.notices), elapsed
-        is_news = elapsed - self._notice[1] < NOTICE_SECONDS
-        lines = (
-            super().banner_lines()
-            + (model.warnings if model else [])
-            + state.notices[-1:] * is_news
-        )
+        lines = super().banner_lines() + (model.warnings if model else [])
+        if elapsed - self._notice[1] < NOTICE_SECONDS:
+            lines += state.notices[-1:]
         # A constrained model already has a warning that the method will not show.
         if (
             model
@@ -151,7 +153,7 @@ class LiveScreen(RunScreen):
 
     def on_team_chosen(self, message: TeamChosen) -> None:
         if message.team == self.focus_on.team:
-            self.action_open("team")
+            self.open("team")
         elif message.team:
             self._choose(message.team)
 

@@ -13,7 +13,7 @@ class PlotScreen(RunScreen):
     BINDINGS: ClassVar[list[BindingType]] = [*PLOT_KEYS]
 
     def first_actions(self) -> list[str]:
-        return ["next_axis", "other_scale"]
+        return ["Axis", "Scale"]
 
     def body(self) -> ComposeResult:
         yield BestPlot(classes="box fill")

@@ -2,10 +2,7 @@
 
 from textual.app import ComposeResult
 
-from teamrace.engine.analysis.evidence import from_runs
-from teamrace.engine.analysis.report import make_report
 from teamrace.engine.threads import in_thread
-from teamrace.tui.report.terminal import blocks
 from teamrace.tui.screens.run.run_screen import RunScreen
 from teamrace.tui.widgets.text_view import TextView
 
@@ -20,7 +17,13 @@ class ReportScreen(RunScreen):
         return self.size
 
     async def load(self) -> None:
+        # These load slowly, and few runs have a report.
+        from teamrace.engine.analysis.evidence import from_runs
+        from teamrace.engine.analysis.report import make_report
+        from teamrace.tui.report.terminal import blocks
+
         assert self.feed.folder
-        runs, view = [(self.feed.folder, self.state)], self.query_one(TextView)
+        runs = [(self.feed.folder, self.state)]
+        view = self.query_one(TextView)
         report = await in_thread(lambda: make_report(from_runs(runs), None))
         view.show(blocks(report, view.scrollable_content_region.width))

@@ -40,7 +40,7 @@ class RescoreScreen(RunScreen):
         yield Container(Rows("Scoring again…"), TextView(), classes="split")
 
     def first_actions(self) -> list[str]:
-        return ["adopt"]
+        return ["Use these scores"]
 
     def chosen_event(self) -> VerdictGiven | None:
         key = self.query_one(Rows).key
@@ -103,6 +103,6 @@ class RescoreScreen(RunScreen):
             return
         if was_live:
             self.tell("The run is paused while its scores are corrected. Space continues it.")
-            self.action_back()
+            self.app.pop_screen()
         else:
             self.post_message(Watch(folder))

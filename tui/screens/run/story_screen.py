@@ -37,7 +37,7 @@ class StoryScreen(RunScreen):
         yield TextView()
 
     def first_actions(self) -> list[str]:
-        return ["save"]
+        return ["Save as a web page"]
 
     def version(self) -> object:
         return self.query_one(TextView).size

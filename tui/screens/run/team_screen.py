@@ -17,10 +17,10 @@ _WORDS = {"loaded": "writing", "tool": "in a tool", "queued": "needs a core"}
 
 
 class TeamScreen(OneTeamScreen):
-    IS_VIEW = False
+    STAYS_BENEATH = True
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,z", "open('agent')", "Zoom", priority=True, tooltip="Zoom into this agent"),
+        Binding("enter,z", "zoom('agent')", "Zoom", priority=True, tooltip="Zoom into this agent"),
     ]
 
     def body(self) -> ComposeResult:
@@ -46,11 +46,13 @@ class TeamScreen(OneTeamScreen):
                 f"{wording.score(agent.best_score):>10}{agent.spent.turns:>7,}"
                 f"{wording.briefly(agent.spent.output_tokens):>8}{max(0, agent.contexts - 1):>12}"
             )
-            rows.append((number, Text(text, self.palette.colours.error * (word in TROUBLES))))
+            rows.append(
+                (number, Text(text, self.palette.colours.error if word in TROUBLES else ""))
+            )
         self.query_one(Rows).show(rows)
 
     def on_option_list_option_highlighted(self) -> None:
         self.focus_on.agent = min(self.query_one(Rows).key or 1, self.team.spec.size)
 
     def on_option_list_option_selected(self) -> None:
-        self.action_open("agent")
+        self.open("agent")

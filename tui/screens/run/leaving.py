@@ -1,0 +1,51 @@
+"""The actions that lead out of a run: to its result, to another terminal, or out of the app."""
+
+from textual.content import Content
+
+from teamrace.engine.viewing.folder_feed import FolderFeed
+from teamrace.tui import wording
+from teamrace.tui.messages import SetUp, Watch
+from teamrace.tui.screens import result
+from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.screens.resume_form import offer_to_resume
+from teamrace.tui.screens.run.feed_screen import FeedScreen
+from teamrace.tui.screens.run.steering import STAY, STOP, send
+
+KEEP = "Keep it running"
+
+
+def share(screen: FeedScreen) -> None:
+    if screen.feed.folder and (contact := screen.feed.folder.contact()):
+        command = wording.how_to_watch(contact)
+        screen.app.copy_to_clipboard(command)
+        has_broker = screen.state.config.broker
+        reach = "any machine that reaches the broker" if has_broker else "this machine"
+        text = f"This watches the run, read-only, from {reach}. It holds the broker's password."
+        content = Content(wording.harmless(f"{text}\n\n{command}"))
+        screen.app.push_screen(Dialog("Share", content, ["Close"]))
+
+
+async def show_result(screen: FeedScreen) -> None:
+    folder = screen.feed.folder
+    assert folder
+    match await screen.app.push_screen_wait(result.ResultScreen(folder, screen.state)):
+        case result.QUIT:
+            screen.app.exit()
+        case result.STORY:
+            screen.open("story")
+        case result.REPORT:
+            screen.open("report")
+        case result.NEW_RACE:
+            screen.post_message(SetUp(screen.state.config))
+        case result.RESUME if await offer_to_resume(screen.app, folder):
+            screen.post_message(Watch(folder))
+
+
+async def leave(screen: FeedScreen) -> None:
+    choice: str | None = KEEP
+    if isinstance(screen.feed, FolderFeed) and screen.feed.is_live:
+        attach = wording.harmless(wording.command("attach", screen.feed.folder))
+        text = Content(f"The run can go on without this terminal. Come back with\n{attach}")
+        choice = await screen.app.push_screen_wait(Dialog("Leave", text, [KEEP, STOP, STAY]))
+    if choice == KEEP or (choice == STOP and await send(screen, "stop")):
+        screen.app.exit()
