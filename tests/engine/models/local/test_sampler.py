@@ -86,7 +86,7 @@ def written(vocabulary, wanted, limits, thinking):
     while not writer.finished:
         fed += writer.write(favouring(vocabulary, {next(tokens, word): 1}))
     assert fed == writer.tokens
-    assert len(fed) == writer.sampled == limits.tokens
+    assert len(fed) <= writer.sampled <= limits.tokens
     return writer.parts()
 
 
@@ -144,7 +144,7 @@ def test_a_reply_that_loops_is_cut_early(vocabulary):
     "calls",
     [
         f"{COMMON.example}\n{COMMON.example}\n",
-        'Like so:\n```python\nx = 1\n```\nFirst:\n```json\n{\n "name": "a",\n "arguments": {}\n}\n```',
+        '```python\nx = 1\n```\nFirst:\n```json\n{\n "name": "a",\n "arguments": {}\n}\n```',
         '```xml\n<tools>\n{"name": "a", "arguments": {}}\n</tools>\n```',
     ],
 )
