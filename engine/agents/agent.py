@@ -127,7 +127,12 @@ class Agent:
                 max_tokens = spare
             elif dialogue.transcript.last:
                 return max_tokens, CallOpening(tool="submit")
-        return max_tokens, CallOpening() if dialogue.transcript.made_no_call else None
+        # With no thinking to plan in, a model plans in made-up calls. Its first sets the form.
+        chat = dialogue.model.info.chat
+        is_first_direct_reply = not dialogue.transcript.last and chat and chat.effort == "none"
+        if dialogue.transcript.made_no_call or is_first_direct_reply:
+            return max_tokens, CallOpening()
+        return max_tokens, None
 
     async def _has_valid_answer(self) -> bool:
         workspace = self.dialogue.workspace

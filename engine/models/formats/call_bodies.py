@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from teamrace.engine.models.formats.call_values import call_from_json
+from teamrace.engine.models.formats.python_literal import python_literal
 from teamrace.engine.models.protocol import ToolCall
 from teamrace.verifiers.common.text import storable
 
@@ -199,6 +200,8 @@ def _json_value(reply: str, position: int, *, may_lack_brace: bool) -> tuple[Any
         if may_lack_brace and written.endswith("}") and _ONLY_TAGS_LEFT.match(reply, error.pos):
             with contextlib.suppress(ValueError):
                 return _DECODER.decode(written + "}"), error.pos
+        if as_python := python_literal(reply, position):
+            return as_python
         raise MalformedCallError(_explained(error)) from None
     except (ValueError, RecursionError) as error:
         raise MalformedCallError(f"it is not valid JSON: {error}") from None

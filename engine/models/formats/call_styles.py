@@ -96,7 +96,7 @@ QWEN_XML = CallStyle(
 
 UNTAGGED = CallStyle(
     _CALL,
-    rf"{LINE_START}(?:```\w*\s*)?(?:<(?!tool_call>)\w+>\s*)?"
+    rf"{LINE_START} *(?:```\w*\s*)?(?:<(?!tool_call>)\w+>\s*)?"
     r'(?=(?:\[\s*)?\{\s*"name"\s*:\s*"[\w.-]+",\s*"arguments")',
     call_bodies.json_calls,
     closing=r"```|</\w+>",

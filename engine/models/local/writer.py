@@ -13,7 +13,7 @@ from teamrace.engine.models.protocol import Cut
 
 _TOKENS_BETWEEN_CHECKS = 32
 _LONGEST_ENDING = 48
-_FENCE = "\n```"
+_FENCE = "```"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """What the loop does for a model that talks, where it should have made a call."""
 
+from pathlib import Path
+
 from support.scripted import Race, call, steps
 from support.tasks import write_task
 from teamrace.engine.agents.agent import FOR_A_SUBMISSION
-from teamrace.engine.models.protocol import CallOpening
+from teamrace.engine.models.protocol import CallOpening, ChatFormat
 
 PROGRAM = 'import json\njson.dump({"value": 7}, open("a.json", "w"))\n'
 
@@ -62,3 +64,23 @@ async def test_a_long_reply_leaves_the_tokens_for_a_submission(tmp_path):
     assert first.max_tokens == 1000 - FOR_A_SUBMISSION
     assert second.opening == CallOpening(tool="submit")
     assert race.state.spent.output_tokens == 1000
+
+
+async def test_with_thinking_off_a_local_model_s_first_reply_must_begin_a_call(tmp_path):
+    chat = ChatFormat(template="", effort="none", bos="", eos="")
+    script = steps(call("submit", answer={"value": 1}), "")
+    race = await Race(tmp_path, script, {"chat": chat}, task=write_task(tmp_path), agent_turns=2)
+    assert [request.opening for request in race.model.requests[1, 1]] == [CallOpening(), None]
+
+
+async def test_where_the_answer_is_the_folder_its_small_named_files_are_shown(tmp_path):
+    files = {"starter/a.py": "small = 1\n", "starter/b.py": "large = 1\n" * 9999}
+    task = write_task(tmp_path, files=files)
+    folder = Path(task)
+    (folder / "task.toml").write_text('goal = "max"\nfloor = 0\nanswer = "folder"\n')
+    (folder / "task.md").write_text("Improve b.py, absent.py and a.py.")
+    race = await Race(tmp_path, steps(fenced("x = 1\n"), ""), task=task, agent_turns=2)
+    greeting, nudge = race.model.heard()
+    assert "This is a.py:\n```\nsmall = 1\n```" in greeting
+    assert "large" not in greeting
+    assert "saved as .teamrace/block_1_1.py, where it has no effect" in nudge

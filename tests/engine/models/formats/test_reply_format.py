@@ -224,3 +224,25 @@ def test_with_thinking_off_a_stray_end_of_it_spares_only_a_call_just_before():
 def test_a_call_in_no_known_form_is_answered_with_the_right_one():
     (call,) = USUAL_FORMAT.split("<tool_call>\nshell(command='ls')\n</tool_call>").calls
     assert '{"name": "NAME"' in call.error
+
+
+@pytest.mark.parametrize(
+    ("written", "content"),
+    [
+        ('"""if a:\n    print("}")\n"""', 'if a:\n    print("}")\n'),
+        ("'one'", "one"),
+        ("None", None),
+    ],
+)
+def test_a_value_in_python_s_notation_is_read(written, content):
+    raw = f'<tool_call>{{"name": "f", "arguments": {{"content": {written}}}}}</tool_call>'
+    assert read(USUAL_FORMAT.split(raw)) == [("f", {"content": content}, None)]
+
+
+@pytest.mark.parametrize(
+    "written", ['"s = "" + x"', '"""def f():\n """Doc."""\n"""', '"x = "#a"\n', "...", "f(1)"]
+)
+def test_a_value_that_python_would_change_is_refused(written):
+    raw = f'<tool_call>{{"name": "f", "arguments": {{"content": {written}}}}}</tool_call>'
+    (call,) = USUAL_FORMAT.split(raw).calls
+    assert "not valid JSON" in call.error
