@@ -180,7 +180,8 @@ class Snapshot:
         exports = shlex.join(f"{name}={value}" for name, value in variables.items())
         command = ["bash", "-ec", f"export {exports}; {_START}{script}"]
         paths = [self.store, *readable]
-        result = await sandbox.for_work("chore").run(command, folder, _LIMITS, paths, apart=True)
+        chores = sandbox.for_work("chore").reading(paths)
+        result = await chores.run(command, folder, _LIMITS, apart=True)
         if not result.ok:
             reason = result.stopped_at or result.stderr.decode(errors="replace")
             raise InvalidAnswerError(f"{fault}: {reason}")

@@ -17,7 +17,7 @@ from teamrace.verifiers.common.text import cut_middle, storable
 from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.limits import MIB, Limits
-from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Sandbox
+from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Descriptors, Sandbox
 from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.verdict import MAX_FEEDBACK, Outcome, Verdict, ruling
 
@@ -58,15 +58,13 @@ class _Scorer:
         paths = [self.task_folder, *readable]
         reference = self.task_folder / "reference"
         hidden = [reference] if self.runs_answer and reference.exists() else []
-        return await self.sandbox.run(
+        return await self.sandbox.reading(paths, hidden).run(
             command,
             folder,
             self.limits,
-            paths,
-            hidden=hidden,
             apart=True,
             timed=self.timed,
-            channel=channel,
+            descriptors=Descriptors(channel=channel),
         )
 
     @property
@@ -93,8 +91,9 @@ class FunctionScorer(_Scorer):
         async def serve(sandbox: Sandbox) -> CommandResult:
             command = ["python", "-B", str(_CALLS), module, str(theirs.fileno())]
             try:
-                return await sandbox.run(
-                    command, answers_folder, self.limits, [_CALLS], channel=theirs.fileno()
+                descriptors = Descriptors(channel=theirs.fileno())
+                return await sandbox.reading([_CALLS]).run(
+                    command, answers_folder, self.limits, descriptors=descriptors
                 )
             finally:
                 with contextlib.suppress(OSError):

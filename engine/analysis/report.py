@@ -20,7 +20,7 @@ _EVERY_COUNT_UP_TO = 1000
 
 
 @dataclass(frozen=True)
-class Pool:
+class SampleGroup:
     """The samples of one team size and variant. Every score is as the task gives it."""
 
     size: int
@@ -58,8 +58,8 @@ class Pool:
 
 @dataclass(frozen=True)
 class Advice:
-    best: Pool
-    rival: Pool | None
+    best: SampleGroup
+    rival: SampleGroup | None
     """The one that it cannot be told from."""
     more_samples: int | None
     """Of each, that would about settle it."""
@@ -74,7 +74,7 @@ class Advice:
 class Report:
     evidence: Evidence
     agents: int
-    pools: list[Pool]
+    pools: list[SampleGroup]
     left_out: dict[str, int]
     advice: Advice | None
 
@@ -116,7 +116,7 @@ def make_report(evidence: Evidence, agents: int | None) -> Report:
 
 def _pool(
     samples: list[Sample], agents: int, sign: int, floor: float | None, rng: np.random.Generator
-) -> Pool:
+) -> SampleGroup:
     merits = np.sort([sign * each.score for each in samples]).astype(float)
     weight = max(each.weight or each.size for each in samples)
     teams, sd = int(agents / weight + 1e-9), float(merits.std(ddof=1)) if len(merits) > 1 else None
@@ -128,7 +128,7 @@ def _pool(
     if can_spread and (sd or len(merits) >= _TIES_TO_TRUST):
         least = -math.inf if floor is None else min(sign * floor, merits[0])
         draws = sign * statistics.bootstrap(merits, teams, rng).clip(least)
-    return Pool(
+    return SampleGroup(
         size=samples[0].size,
         variant=samples[0].variant,
         scores=(sign * merits).tolist(),
@@ -147,7 +147,7 @@ def _pool(
     )
 
 
-def _advise(pools: list[Pool], sign: int) -> Advice | None:
+def _advise(pools: list[SampleGroup], sign: int) -> Advice | None:
     merits = {
         n: sign * e
         for n, pool in enumerate(pools)
@@ -168,7 +168,7 @@ def _advise(pools: list[Pool], sign: int) -> Advice | None:
 
 
 def _more_samples(
-    best: Pool, rival: Pool, lead: float, gaps: statistics.Floats | None
+    best: SampleGroup, rival: SampleGroup, lead: float, gaps: statistics.Floats | None
 ) -> int | None:
     """If the lead is real. Doubt shrinks with the root of the number of samples."""
     fewest = min(len(best.scores), len(rival.scores))
@@ -182,7 +182,7 @@ def _more_samples(
     return max(2, math.ceil(fewest / 2), math.ceil(fewest * ((doubt / lead) ** 2 - 1)))
 
 
-def _pool_json(pool: Pool) -> dict[str, Any]:
+def _pool_json(pool: SampleGroup) -> dict[str, Any]:
     return {
         "team_size": pool.size,
         "samples": len(pool.scores),

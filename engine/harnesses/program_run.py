@@ -15,7 +15,7 @@ from teamrace.engine.harnesses.programs import Invocation, Program, Start
 from teamrace.engine.harnesses.wire_formats import MODEL
 from teamrace.engine.task_groups import background
 from teamrace.engine.teams.member import Workspace
-from teamrace.verifiers.sandbox.runner import STATE_FOLDER
+from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Descriptors
 from teamrace.verifiers.sandbox.supervised import CommandResult
 
 PRIVATE_PORT = 47800
@@ -57,15 +57,14 @@ class ProgramRun:
         sandbox = await asyncio.to_thread(sandbox.with_grants, variables, *paths)
         ours, theirs = socket.socketpair()
         launch = [*self._python, "-c", _SCRIPT.read_text(), "launch", str(theirs.fileno())]
-        launch += [str(port), "reads" * self.program.speaks_rpc, *invocation.command]
+        launch += [str(port), "reads" if self.program.speaks_rpc else "", *invocation.command]
         with ours, theirs:
             async with background(self._attend(ours, message)):
-                result = await sandbox.run(
+                result = await sandbox.for_job().run(
                     launch,
                     self.workspace.folder.root,
                     limits.model_copy(update=room),
-                    is_job=True,
-                    channel=theirs.fileno(),
+                    descriptors=Descriptors(channel=theirs.fileno()),
                 )
         self.last_output = (self.last_output + result.output)[-_KEPT_OUTPUT:].strip()
         return result

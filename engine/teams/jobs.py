@@ -94,7 +94,7 @@ class Jobs:
     async def _run(self, job: Job, folder: Folder, limits: Limits) -> None:
         command = ["bash", "-c", _TO_A_FILE, job.command, job.output_file]
         try:
-            result = await self._sandbox.run(command, folder.root, limits, is_job=True)
+            result = await self._sandbox.for_job().run(command, folder.root, limits)
         except OSError as error:
             job.ending = f"could not be run: {error}"
             job.has_failed = True

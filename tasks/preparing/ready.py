@@ -106,11 +106,11 @@ class ReadyTask:
         manifest = self.task.manifest
         return [] if manifest.gpu else cpus_for_timing(manifest.limits.cores)
 
-    def sandbox(self, hidden: Iterable[Path] = (), quiet: Pool | None = None) -> Sandbox:
-        """`quiet` is the pool that its commands draw on. By default it gets one of its own."""
+    def sandbox(self, hidden: Iterable[Path] = (), pool: Pool | None = None) -> Sandbox:
+        """Its commands draw on `pool`. By default it gets one of its own."""
         hidden = [self.task.folder, self.folder, runs_folder(), *hidden]
-        pool = quiet or Pool(timing_cpus=self.timing_cpus)
-        return Sandbox(confined=self.confined, hidden=hidden, grants=self.grants, quiet=pool)
+        pool = pool or Pool(timing_cpus=self.timing_cpus)
+        return Sandbox(confined=self.confined, hidden=hidden, grants=self.grants, pool=pool)
 
     def verifier(
         self,

@@ -13,16 +13,17 @@ from .kernel import SET_DEATH_SIGNAL, confine, libc, read, write
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
     from .call_guard import Guard
+    from .order import Order, View
 else:
     import _signal as signal  # The wrapper's enums would be a quarter of a command's start.
 
 LINUX = sys.platform == "linux"
 
 
-def start(order: dict[str, Any], ending: int) -> int:
+def start(order: Order, ending: int) -> int:
     """Return the id of the child. With namespaces, that is the parent of the command itself."""
     if order["view"]:
         namespaces.prepare()
@@ -36,15 +37,15 @@ def start(order: dict[str, Any], ending: int) -> int:
         signal.signal(number, signal.SIG_DFL)
     try:
         _give_way(order)
-        if order["view"]:
-            _be_process_one(order, ending)
+        if view := order["view"]:
+            _be_process_one(order, view, ending)
         _become_command(order, guard)
     except BaseException as error:
         os.write(ending, f"fault {error}".encode())
     os._exit(1)
 
 
-def _guard_for(order: dict[str, Any]) -> Guard | None:
+def _guard_for(order: Order) -> Guard | None:
     if not order["guarded_calls"]:
         return None
     from .call_guard import Guard  # A command that has namespaces starts sooner without it.
@@ -52,10 +53,11 @@ def _guard_for(order: dict[str, Any]) -> Guard | None:
     return Guard(order["guarded_calls"], order["own_folders"])
 
 
-def _be_process_one(order: dict[str, Any], ending: int) -> NoReturn:
+def _be_process_one(order: Order, view: View, ending: int) -> NoReturn:
     """When this process ends, the kernel ends every other in the namespace."""
     libc.prctl(SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-    namespaces.enter(order["view"], order["ruleset"])
+    assert order["ruleset"] is not None
+    namespaces.enter(view, order["ruleset"])
     started = time.monotonic()
     if not (command := os.fork()):
         _become_command(order, None)
@@ -65,7 +67,7 @@ def _be_process_one(order: dict[str, Any], ending: int) -> NoReturn:
     os._exit(0)
 
 
-def _give_way(order: dict[str, Any]) -> None:
+def _give_way(order: Order) -> None:
     """The model and the engine come first, for cores and for memory."""
     if order["affinity"]:
         os.sched_setaffinity(0, order["affinity"])
@@ -78,7 +80,7 @@ def _give_way(order: dict[str, Any]) -> None:
             continue
 
 
-def _become_command(order: dict[str, Any], guard: Guard | None) -> NoReturn:
+def _become_command(order: Order, guard: Guard | None) -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if order["terminal"] is None:
         os.setpgid(0, 0)

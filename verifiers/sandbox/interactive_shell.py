@@ -12,7 +12,7 @@ import tty
 from pathlib import Path
 
 from teamrace.verifiers.sandbox.limits import Limits
-from teamrace.verifiers.sandbox.runner import Sandbox
+from teamrace.verifiers.sandbox.runner import Descriptors, Sandbox
 
 _DAY = 86_400
 
@@ -44,5 +44,8 @@ async def run_shell(sandbox: Sandbox, folder: Path, limits: Limits, prompt: str)
             loop.add_reader(source, relay, source, target)
             stack.callback(loop.remove_reader, source)
         await sandbox.run(
-            command, folder, limits.model_copy(update={"seconds": _DAY}), terminal=inner
+            command,
+            folder,
+            limits.model_copy(update={"seconds": _DAY}),
+            descriptors=Descriptors(terminal=inner),
         )

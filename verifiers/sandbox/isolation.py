@@ -6,11 +6,11 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.sandbox import landlock
 from teamrace.verifiers.sandbox.access import Access
+from teamrace.verifiers.sandbox.order import View
 from teamrace.verifiers.sandbox.supervised import SUPERVISOR
 
 STATE_FOLDER = ".teamrace"
@@ -45,7 +45,7 @@ def namespaces_work() -> bool:
 
 def view_of(
     access: Access, aliases: Iterable[Path], memory: int, *, gpu: bool, network: bool = False
-) -> dict[str, Any]:
+) -> View:
     """What `namespaces.enter` builds. Each of `aliases` becomes a link to the command's folder."""
     # NVIDIA's driver names its threads through /proc. For root, that would open /proc/sys too.
     writes_proc = gpu and os.geteuid() != 0

@@ -10,7 +10,7 @@ from .process_tree import Tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .order import Order
 
 LOOK_SECONDS, IDLE_LOOK_SECONDS, DISK_SECONDS = 0.05, 0.25, 0.5
 _LONGEST_GAP = 1.0
@@ -19,7 +19,7 @@ _MIB = 1 << 20
 
 
 class Meter:
-    def __init__(self, order: dict[str, Any], child: int) -> None:
+    def __init__(self, order: Order, child: int, free_before: int) -> None:
         self.order = order
         self.charged = 0.0
         """How long the command would have taken so far on an idle machine."""
@@ -27,18 +27,18 @@ class Meter:
         self.demand = 1.0
         """How many cores it has wanted lately."""
         self.memory = self.peak = 0
-        self.disk_used: int = order["disk_used"]
+        self.disk_used = order["disk_used"]
         self._was_interrupted = False
         self._init = child if order["view"] else 0
         self._started = time.time()
         self._looked = time.monotonic()
         self._walk_at = self._looked + DISK_SECONDS
-        self._free_at_walk = self._least_free = order["disk_free"]
+        self._free_at_walk = self._least_free = free_before
 
     @property
     def pause(self) -> float:
         """How long to wait before the next look."""
-        left: float = self.order["seconds"] - self.charged
+        left = self.order["seconds"] - self.charged
         return max(0.01, min(left, LOOK_SECONDS if self.demand > 0.05 else IDLE_LOOK_SECONDS))
 
     def skip(self) -> None:
@@ -90,7 +90,7 @@ class Meter:
 
     @property
     def disk_was_short(self) -> bool:
-        return bool(self._least_free < self.order["disk_reserve"])
+        return self._least_free < self.order["disk_reserve"]
 
     def _shared_memory(self) -> int:
         if not self._init or self.charged < DISK_SECONDS:  # Its root may not be its own yet.
@@ -99,8 +99,8 @@ class Meter:
             usage = os.statvfs(f"/proc/{self._init}/root/dev/shm")
         except OSError:
             return 0
-        is_own = bool(usage.f_blocks * usage.f_frsize == self.order["memory"])
-        return (usage.f_blocks - usage.f_bfree) * usage.f_frsize * is_own
+        is_own = usage.f_blocks * usage.f_frsize == self.order["memory"]
+        return (usage.f_blocks - usage.f_bfree) * usage.f_frsize if is_own else 0
 
 
 def disk_free() -> int:
@@ -126,5 +126,7 @@ def _folder_bytes(since: float) -> tuple[int, int]:
             except OSError:
                 continue
             size = max(512, found.st_blocks * 512)
-            total, recent = total + size, recent + size * (found.st_ctime > since - 0.1)
+            total += size
+            if found.st_ctime > since - 0.1:
+                recent += size
     return total, recent

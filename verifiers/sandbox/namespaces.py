@@ -14,7 +14,7 @@ from .kernel import allow, checked, libc, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .order import View
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = (1 << n for n in (17, 27, 28, 29, 30))
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _REMOUNT, _BIND, _RECURSIVE = 1, 2, 4, 32, 1 << 12, 1 << 14
@@ -41,7 +41,7 @@ def prepare() -> None:
     write("/proc/self/gid_map", b"%d %d 1" % (group, group))
 
 
-def enter(view: dict[str, Any], ruleset: int) -> None:
+def enter(view: View, ruleset: int) -> None:
     """Build the new root around the working folder, and move this process into it."""
     checked(libc.unshare(_NEW_MOUNTS | _NEW_IPC | (0 if view["network"] else _NEW_NETWORK)))
     _mount("", "/", _RECURSIVE | _PRIVATE)

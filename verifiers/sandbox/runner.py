@@ -35,6 +35,7 @@ from teamrace.verifiers.sandbox.isolation import (
 from teamrace.verifiers.sandbox.isolation import STATE_FOLDER as STATE_FOLDER
 from teamrace.verifiers.sandbox.limits import MIB, Limits
 from teamrace.verifiers.sandbox.machine_pool import Kind, Pool
+from teamrace.verifiers.sandbox.order import Order
 from teamrace.verifiers.sandbox.supervised import CommandResult, supervise
 from teamrace.verifiers.sandbox.task_python import TaskPython, task_python
 
@@ -80,6 +81,19 @@ class Grants:
     """The folder that a set-up or an install fills. It is at its real path, which they record."""
 
 
+@dataclass(frozen=True)
+class Descriptors:
+    """The open files that a command is given."""
+
+    terminal: int | None = None
+    """It takes the place of the command's input and output."""
+    channel: int | None = None
+    """The command inherits it under the same number."""
+
+
+NO_DESCRIPTORS = Descriptors()
+
+
 class Sandbox:
     """With `confined` off, commands keep their limits but reach whatever the user can."""
 
@@ -89,29 +103,47 @@ class Sandbox:
         confined: bool = True,
         hidden: Iterable[Path] = (),
         grants: Grants | None = None,
-        quiet: Pool | None = None,
+        pool: Pool | None = None,
     ) -> None:
-        """`quiet` is the pool that commands draw on. By default the sandbox has its own."""
+        """Commands draw on `pool`. By default the sandbox has its own."""
         self.confined = confined
         self.isolated = confined and namespaces_work()
         """Whether each command has namespaces: its own /tmp, /proc, terminals and loopback."""
         self.grants = grants = grants or Grants()
-        self.pool = quiet or Pool()
+        self.pool = pool or Pool()
         roots = [*SYSTEM_PATHS, *grants.python.needs, *grants.readable, *grants.tools]
         roots += GPU_PATHS if grants.gpu else ()
         roots += NETWORK_PATHS if grants.network else ()
         self._hidden = tuple(hidden)
         secrets = [_OWN_FOLDER, *self._hidden, *grants.secrets, *listening_sockets()]
         self._access = readable_except(roots, secrets)
-        terminals = [Path("/dev/tty")] * self.isolated
+        terminals = [Path("/dev/tty")] if self.isolated else []
         self._devices = (*DEVICES, *terminals, *(gpu_devices() if grants.gpu else ()))
         self._kind: Kind = "command"
         self._is_timing = False
+        self._is_job = False
 
     def for_work(self, kind: Kind) -> Self:
         """The same sandbox, for commands that the pool treats as that kind."""
         other = copy.copy(self)
         other._kind = kind
+        return other
+
+    def for_job(self) -> Self:
+        """The same sandbox, for commands that run in the background."""
+        other = copy.copy(self)
+        other._is_job = True
+        return other
+
+    def reading(self, paths: Sequence[Path], hidden: Sequence[Path] = ()) -> Self:
+        """The same sandbox, which can also read `paths`, except for `hidden` within them."""
+        extra = readable_except(paths, hidden)
+        other = copy.copy(self)
+        other._access = Access(
+            readable=self._access.readable + extra.readable,
+            listable=self._access.listable + extra.listable,
+            links=self._access.links + extra.links,
+        )
         return other
 
     def with_grants(
@@ -124,7 +156,7 @@ class Sandbox:
             readable=(*self.grants.readable, *readable),
             secrets=(*self.grants.secrets, *secrets),
         )
-        return Sandbox(confined=self.confined, hidden=self._hidden, grants=more, quiet=self.pool)
+        return Sandbox(confined=self.confined, hidden=self._hidden, grants=more, pool=self.pool)
 
     def can_read(self, path: Path) -> bool:
         return not self.confined or any(map(path.resolve().is_relative_to, self._access.readable))
@@ -157,35 +189,27 @@ class Sandbox:
         command: Sequence[str],
         folder: Path,
         limits: Limits,
-        readable: Sequence[Path] = (),
         *,
-        hidden: Sequence[Path] = (),
         apart: bool = False,
         timed: bool = False,
-        is_job: bool = False,
+        descriptors: Descriptors = NO_DESCRIPTORS,
         on_start: Callable[[], Awaitable[object]] | None = None,
-        terminal: int | None = None,
-        channel: int | None = None,
     ) -> CommandResult:
         """Run `command` in `folder`, the only place where it may write.
 
-        `hidden` lies within `readable`. `apart` keeps stderr out of stdout. A `timed` command has
-        quiet cores. `on_start` is awaited once the command has its turn. A `terminal` takes the
-        place of its input and output, and it inherits the descriptor `channel`.
+        `apart` keeps stderr out of stdout. A `timed` command has quiet cores. `on_start` is
+        awaited once the command has its turn.
         """
-        folder, extra = folder.resolve(), readable_except(readable, hidden)
+        folder = folder.resolve()
         with contextlib.suppress(OSError):
             (folder / STATE_FOLDER).mkdir()
-        access = Access(
-            readable=self._access.readable + extra.readable,
-            listable=self._access.listable + extra.listable,
-            writable=(folder, *self.grants.writable),
-            devices=self._devices,
-            links=self._access.links + extra.links,
-        )
+        writable = (folder, *self.grants.writable)
+        access = replace(self._access, writable=writable, devices=self._devices)
         async with contextlib.AsyncExitStack() as stack:
             runner = await stack.enter_async_context(self.turn(timed=True)) if timed else self
-            claim = await stack.enter_async_context(self.pool.claim(runner._kind, is_job=is_job))
+            claim = await stack.enter_async_context(
+                self.pool.claim(runner._kind, is_job=self._is_job)
+            )
             if on_start:
                 await on_start()
             ruleset = None
@@ -193,8 +217,7 @@ class Sandbox:
                 command = [*seatbelt.wrapper(access, network=self.grants.network), *command]
             elif self.confined:
                 ruleset = stack.enter_context(landlock.ruleset(access))
-            order = runner._order(access, limits) | {"command": list(command), "ruleset": ruleset}
-            order |= {"terminal": terminal, "channel": channel}
+            order = runner._order(command, access, limits, ruleset, descriptors)
             result = await supervise(order, folder, limits, claim, apart=apart)
         if self._kind == "command":
             self.pool.disk_used[folder] = result.disk_used
@@ -205,20 +228,35 @@ class Sandbox:
             raise MachineFaultError(f"It could not be judged in {folder}: {result.machine_fault}.")
         return result
 
-    def _order(self, access: Access, limits: Limits) -> dict[str, object]:
-        """All that the supervisor must know, but for the command and its descriptors."""
-        folder, memory, pool = access.writable[0], limits.memory_mb * MIB, self.pool
-        aliases, cpus = [folder, *self.grants.aliases], resources.usable_cpus()
+    def _order(
+        self,
+        command: Sequence[str],
+        access: Access,
+        limits: Limits,
+        ruleset: int | None,
+        descriptors: Descriptors,
+    ) -> Order:
+        folder = access.writable[0]
+        memory = limits.memory_mb * MIB
+        pool = self.pool
+        cpus = resources.usable_cpus()
         fenced = [cpu for cpu in cpus if cpu not in pool.timing_cpus]
         gpu, network = self.grants.gpu, self.grants.network
         calls = seccomp.Filter(b"", {})
         if self.confined and sys.platform != "darwin":
             calls = seccomp.call_filter(self.isolated, network, landlock.version())
         reserve = min(DISK_RESERVE, DISK_RESERVE_SHARE * shutil.disk_usage(folder).total)
+        view = None
+        if self.isolated:
+            view = view_of(access, [folder, *self.grants.aliases], memory, gpu=gpu, network=network)
         return {
+            "command": list(command),
+            "terminal": descriptors.terminal,
+            "channel": descriptors.channel,
+            "ruleset": ruleset,
             "environment": self._environment(self.path_of(folder), limits),
             "home_files": self._home_files(),
-            "view": self.isolated and view_of(access, aliases, memory, gpu=gpu, network=network),
+            "view": view,
             "filter": calls.program,
             "guarded_calls": calls.guarded,
             "own_folders": [*map(str, access.writable)],

@@ -7,10 +7,10 @@ import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from teamrace.verifiers.sandbox.limits import MIB, Limits
 from teamrace.verifiers.sandbox.machine_pool import Claim
+from teamrace.verifiers.sandbox.order import Order
 
 SUPERVISOR = (
     *(sys.executable, "-I", "-S", "-c"),
@@ -106,17 +106,15 @@ class _Line:
 
 
 async def supervise(
-    order: dict[str, Any], folder: Path, limits: Limits, claim: Claim, *, apart: bool
+    order: Order, folder: Path, limits: Limits, claim: Claim, *, apart: bool
 ) -> CommandResult:
     ours, theirs = socket.socketpair()
     reader, writer = await asyncio.open_unix_connection(sock=ours)
     with contextlib.closing(writer):
-        line, most, data = (
-            _Line(reader, writer, claim),
-            limits.output_mb * MIB,
-            marshal.dumps(order),
-        )
-        inherited = [order[key] for key in ("ruleset", "terminal", "channel")]
+        line = _Line(reader, writer, claim)
+        most = limits.output_mb * MIB
+        data = marshal.dumps(dict(order))
+        inherited = [order["ruleset"], order["terminal"], order["channel"]]
         with theirs:
             process = await asyncio.create_subprocess_exec(
                 *SUPERVISOR,

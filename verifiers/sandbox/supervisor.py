@@ -29,7 +29,8 @@ from .process_tree import Tree, confine_to_cores, signal_all
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import signal
-    from typing import Any
+
+    from .order import Order
 else:
     import _signal as signal
 
@@ -38,7 +39,7 @@ def say(*words: object) -> None:
     os.write(0, " ".join(map(str, words)).encode() + b"\n")
 
 
-def obey(order: dict[str, Any]) -> bool:
+def obey(order: Order) -> bool:
     """Carry out the engine's letters until the command may run. False if the engine is gone."""
     held: set[int] = set()
     while letter := os.read(0, 1):
@@ -50,7 +51,7 @@ def obey(order: dict[str, Any]) -> bool:
             signal_all(held, signal.SIGCONT)
             held = set()
         else:
-            confine_to_cores(order["fenced" if letter == b"f" else "unfenced"])
+            confine_to_cores(order["fenced"] if letter == b"f" else order["unfenced"])
         if letter in b"hf":
             say("done")
         if not held:
@@ -104,19 +105,21 @@ def receive(size: int) -> bytes:
 
 
 def main() -> None:
-    order = marshal.loads(receive(int.from_bytes(receive(4))))
+    order: Order = marshal.loads(receive(int.from_bytes(receive(4))))
     if LINUX:
         checked(libc.prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-    (woken, wake), (ending, ends) = os.pipe(), os.pipe()
+    woken, wake = os.pipe()
+    ending, ends = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):  # Only stdin stops the watch.
         signal.signal(number, lambda *_: None)
-    order["disk_free"], kills = disk_free(), kills_for_memory()
+    free_before = disk_free()
+    kills = kills_for_memory()
     started = time.monotonic()
     child = start(order, ends)
     os.close(ends)
-    meter = Meter(order, child)
+    meter = Meter(order, child, free_before)
     try:
         code, limit = watch(child, meter, woken)
         seconds = time.monotonic() - started
@@ -126,7 +129,8 @@ def main() -> None:
         sys.exit(told.removeprefix("fault "))
     if told and not limit:
         code, seconds = int(told.split()[0]), float(told.split()[1])
-    cpu, interrupted = max(meter.cpu, Tree().cpu), int(meter.interrupted_by_now())
+    cpu = max(meter.cpu, Tree().cpu)
+    interrupted = int(meter.interrupted_by_now())
     limit = limit or cause_of(code, meter, kills)
     say("ended", code, seconds, cpu, meter.peak, meter.disk_used, interrupted, limit)
     while os.read(0, 64):  # Leaving with letters unread would reset the socket, and lose the line.

@@ -26,8 +26,8 @@ from teamrace.engine.models.server.completion import Completion
 from teamrace.engine.models.server.dialect import Dialect
 from teamrace.engine.models.server.faults import RefusedRequestError, ServerFaultError, fault_of
 from teamrace.engine.models.server.history import History
-from teamrace.engine.models.server.pool import Pool
 from teamrace.engine.models.server.server_info import describe_server, endpoint, http_client
+from teamrace.engine.models.server.servers import Servers
 from teamrace.engine.record import events
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -44,7 +44,7 @@ class ServerModel:
         self._client = client
         self._config = config
         self._emit = emit
-        self._pool = Pool(config.server, config.server_patience, emit)
+        self._servers = Servers(config.server, config.server_patience, emit)
         self._told: set[str] = set()
         self._dialects = {url: Dialect() for url in config.server}
         self.largest_accepted = 0
@@ -55,7 +55,7 @@ class ServerModel:
     def open(
         self, brief: Brief, speaker: Speaker, earlier: Sequence[Exchange] = ()
     ) -> "ServerConversation":
-        self._pool.settle(speaker)
+        self._servers.settle(speaker)
         history = History(brief, earlier, plain=self.info.constrained)
         return ServerConversation(self, speaker, history)
 
@@ -77,7 +77,7 @@ class ServerModel:
         body = {"model": self.info.name, **_settings(self._config), **body}
 
         def on_progress(text: str) -> None:
-            self._pool.note_progress()
+            self._servers.note_progress()
             on_text(text)
 
         async def attempt(url: str, tries: int) -> Completion:
@@ -91,7 +91,7 @@ class ServerModel:
                 reason = "it timed out" if is_slow else str(error) or type(error).__name__
                 raise ServerFaultError("slow" if is_slow else "down", reason) from None
 
-        return await self._pool.send(speaker, attempt)
+        return await self._servers.send(speaker, attempt)
 
     async def _adapting(self, url: str, body: dict[str, Any], on_text: OnText) -> Completion:
         """Send the request, and again after each refusal from which the dialect learns."""

@@ -18,10 +18,10 @@ SPAN = "echo $EPOCHREALTIME; sleep 0.4; echo $EPOCHREALTIME"
 
 
 async def test_timed_commands_run_one_at_a_time_with_all_others_held(tmp_path):
-    quiet = Pool(cores=4)
+    pool = Pool(cores=4)
 
     def start(command, **options):
-        sandbox = Sandbox(quiet=quiet)
+        sandbox = Sandbox(pool=pool)
         return asyncio.create_task(
             sandbox.run(["bash", "-c", command], tmp_path, Limits(), **options)
         )
@@ -46,11 +46,11 @@ async def test_timed_commands_run_one_at_a_time_with_all_others_held(tmp_path):
 
 @pytest.mark.slow
 async def test_time_that_a_command_is_held_does_not_count_against_it(tmp_path):
-    quiet = Pool(cores=4)
+    pool = Pool(cores=4)
     command = ["bash", "-c", "touch started; until [ -e stop ]; do sleep 0.01; done; sleep 0.2"]
-    running = asyncio.create_task(Sandbox(quiet=quiet).run(command, tmp_path, Limits(seconds=4)))
+    running = asyncio.create_task(Sandbox(pool=pool).run(command, tmp_path, Limits(seconds=4)))
     await until((tmp_path / "started").exists)
-    async with quiet.alone():
+    async with pool.alone():
         (tmp_path / "stop").touch()
         await asyncio.sleep(4.1)
         assert not running.done()
@@ -58,24 +58,24 @@ async def test_time_that_a_command_is_held_does_not_count_against_it(tmp_path):
 
 
 async def test_a_held_command_can_be_cancelled(tmp_path):
-    quiet = Pool(cores=4)
+    pool = Pool(cores=4)
     command = ["bash", "-c", "touch started; sleep 600"]
-    running = asyncio.create_task(Sandbox(quiet=quiet).run(command, tmp_path, Limits()))
+    running = asyncio.create_task(Sandbox(pool=pool).run(command, tmp_path, Limits()))
     await until((tmp_path / "started").exists)
-    async with quiet.alone():
+    async with pool.alone():
         running.cancel()
         await asyncio.wait([running])
-    assert running.cancelled() and not quiet.waiting(0)
+    assert running.cancelled() and not pool.waiting(0)
 
 
 @pytest.mark.slow
 async def test_a_command_that_ends_just_as_it_is_held_keeps_its_result(tmp_path):
-    quiet = Pool(cores=4)
-    sandbox = Sandbox(quiet=quiet)
+    pool = Pool(cores=4)
+    sandbox = Sandbox(pool=pool)
     runs = (sandbox.run(["echo", "a"], tmp_path, Limits()) for _ in range(60))
     commands = asyncio.gather(*runs, return_exceptions=True)
     while not commands.done():
-        async with quiet.alone():
+        async with pool.alone():
             await asyncio.sleep(0)
         await asyncio.sleep(0.001)
     assert {(result.ok, result.output) for result in await commands} == {(True, "a\n")}
@@ -87,7 +87,7 @@ SPIN = "import time\nwhile time.process_time() < %s: pass"
 def start(pool, team, folder, command, kind="command", **limits):
     async def run():
         OWNER.set(Owner(team, 1))
-        sandbox = Sandbox(quiet=pool).for_work(kind)
+        sandbox = Sandbox(pool=pool).for_work(kind)
         return await sandbox.run(command, folder, Limits(**limits))
 
     return asyncio.create_task(run())
@@ -168,7 +168,7 @@ async def test_with_cores_to_spare_a_timing_gets_its_own_and_freezes_nobody(tmp_
     neighbour = start(pool, 1, tmp_path, ["python", "-c", report])
     await until((tmp_path / "cpus").exists)
     timed = f"until grep -qxF '{others}' cpus; do sleep 0.01; done; taskset -cp $$"
-    result = await Sandbox(quiet=pool).run(["bash", "-c", timed], tmp_path, Limits(), timed=True)
+    result = await Sandbox(pool=pool).run(["bash", "-c", timed], tmp_path, Limits(), timed=True)
     await until(lambda: (tmp_path / "cpus").read_text().endswith(f"{cpus}\n"))
     await ended([neighbour])
     assert result.output.split()[-1] == str(last) and not frozen

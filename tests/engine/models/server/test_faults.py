@@ -12,7 +12,7 @@ import pytest
 from support.mock_server import error, mock_server, prompt_tokens, stream
 from support.processes import free_port, listening, teamrace, wait_until
 from support.server_race import of, race
-from teamrace.engine.models.server import pool
+from teamrace.engine.models.server import servers
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.teams import team
 
@@ -22,7 +22,7 @@ WHOLE = stream({"content": "whole"})
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pool, "FIRST_DELAY", 0.01)
+    monkeypatch.setattr(servers, "FIRST_DELAY", 0.01)
     monkeypatch.setattr(team, "FIRST_BACK_OFF", 0.01)
 
 

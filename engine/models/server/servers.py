@@ -61,7 +61,7 @@ class Server:
                 self._freed.notify_all()
 
 
-class Pool:
+class Servers:
     def __init__(self, urls: Sequence[str], patience: float, emit: events.Emit) -> None:
         self._servers = [Server(url) for url in urls]
         self._patience = patience
