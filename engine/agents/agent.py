@@ -5,18 +5,13 @@ from dataclasses import dataclass
 from teamrace.engine import prompts
 from teamrace.engine.agents.code_blocks import save_code_blocks
 from teamrace.engine.agents.context_window import ContextWindow
-from teamrace.engine.agents.dialogue import Dialogue
+from teamrace.engine.agents.dialogue import Dialogue, too_little_context
 from teamrace.engine.agents.greeting import greeting
 from teamrace.engine.models.protocol import Brief, CallOpening, ContextFullError, Tool
 from teamrace.engine.record import events
-from teamrace.verifiers.common.errors import UserError
 
 FOR_A_SUBMISSION = 150
 """The tokens in a call to submit, with a path or a short answer."""
-TOO_LITTLE_CONTEXT = (
-    "The task's prompt does not fit the model's context.",
-    "Raise --context, or the server's own context size.",
-)
 
 
 @dataclass
@@ -53,10 +48,9 @@ class Agent:
         elif spent:
             await dialogue.end(spent)
             return False
-        elif nudge := self._nudge():
-            footer = "" if transcript.results else await self._footer()
-            await dialogue.tell("nudge", f"{nudge}\n{footer}".strip())
-        elif await dialogue.wait_if_paused() or await dialogue.pass_on_hint():
+        elif transcript.needs_nudge and not transcript.was_told("hand_over"):
+            await self._nudge()
+        elif await dialogue.is_interrupted():
             pass
         elif window.nearly_full(transcript) and not transcript.was_told("hand_over"):
             await self._hand_over()
@@ -70,24 +64,12 @@ class Agent:
         text = await greeting(self.dialogue, note, 2 * room, has_files=has_files)
         await self.dialogue.start(self.brief, text, note)
 
-    def _nudge(self) -> str:
-        transcript = self.dialogue.transcript
-        reply, is_told = transcript.last, transcript.was_told
-        if not reply or is_told("nudge") or is_told("hand_over"):
-            return ""
-        if reply.calls and not reply.cut and not transcript.is_repeating:
-            return ""
-        workspace = self.dialogue.workspace
+    async def _nudge(self) -> None:
+        dialogue, reply = self.dialogue, self.dialogue.transcript.last
         saved = []
-        if not reply.calls and not self._is_constrained and reply.cut != "reply":
-            saved = save_code_blocks(workspace, reply.text, self.dialogue.budget.spent.turns)
-        return prompts.render(
-            "nudge",
-            reply=reply,
-            repeating=transcript.is_repeating,
-            saved=saved,
-            answer_is_a_file=bool(workspace.task.manifest.file_name),
-        )
+        if reply and not reply.calls and not self._is_constrained and reply.cut != "reply":
+            saved = save_code_blocks(dialogue.workspace, reply.text, dialogue.budget.spent.turns)
+        await dialogue.nudge(saved, "" if dialogue.transcript.results else await self._footer())
 
     async def _hand_over(self) -> None:
         if self.dialogue.budget.on_last_turn:  # No turn would be left to read the note.
@@ -155,7 +137,7 @@ class Agent:
             transcript.note = transcript.note if transcript.last else ""
             await self._start()
         else:
-            raise UserError(*TOO_LITTLE_CONTEXT)
+            raise too_little_context()
 
     def _constrained_choice(self) -> list[Tool]:
         """A small model repeats its last call, so some turns offer it only the forum."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from teamrace.engine import prompts
+from teamrace.engine.agents.code_blocks import SavedBlock
 from teamrace.engine.agents.status_line import StatusLine
 from teamrace.engine.agents.transcript import Transcript
 from teamrace.engine.models.protocol import (
@@ -22,6 +23,13 @@ from teamrace.engine.teams.budget import Budget, cost
 from teamrace.engine.teams.member import Workspace
 from teamrace.engine.tools.toolbox import Toolbox
 from teamrace.verifiers.common.errors import UserError
+
+
+def too_little_context() -> UserError:
+    return UserError(
+        "The task's prompt does not fit the model's context.",
+        "Raise --context, or the server's own context size.",
+    )
 
 
 @dataclass
@@ -80,14 +88,23 @@ class Dialogue:
             )
         )
 
-    async def wait_if_paused(self) -> bool:
-        """Return whether it waited. The budget may have changed meanwhile."""
-        if is_paused := not self.workspace.gate.is_open(self._agent):
+    async def nudge(self, saved: Sequence[SavedBlock] = (), footer: str = "") -> None:
+        """Say what went wrong in the last reply. `saved` are its code blocks, now in files."""
+        text = prompts.render(
+            "nudge",
+            reply=self.transcript.last,
+            repeating=self.transcript.is_repeating,
+            saved=saved,
+            answer_is_a_file=bool(self.workspace.task.manifest.file_name),
+        )
+        await self.tell("nudge", f"{text}\n{footer}".strip())
+
+    async def is_interrupted(self) -> bool:
+        """Wait out a pause, or pass on a hint. If so, the budget may have changed meanwhile."""
+        if not self.workspace.gate.is_open(self._agent):
             await self._record(events.AgentPaused(team=self._team, agent=self._agent))
             await self.workspace.gate.opened(self._agent)
-        return is_paused
-
-    async def pass_on_hint(self) -> bool:
+            return True
         if hint := await self.toolbox.unread_hint():
             read = self.workspace.forum.mark_read(self._agent, hint)
             await self.tell("hint", prompts.render("hint", post=hint), read)

@@ -87,6 +87,13 @@ class Transcript:
     def is_repeating(self) -> bool:
         return bool(self._recent) and self._recent.count(self._recent[-1]) >= REPEATS
 
+    @property
+    def needs_nudge(self) -> bool:
+        """Whether the last reply went wrong, and the agent has yet to be told so."""
+        if not self.last or self.was_told("nudge"):
+            return False
+        return self.made_no_call or bool(self.last.cut) or self.is_repeating
+
     def was_told(self, kind: events.MessageKind) -> bool:
         return any(message.kind == kind for message in self.messages)
 

@@ -12,9 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from teamrace.engine import prompts
-from teamrace.engine.agents.agent import TOO_LITTLE_CONTEXT
 from teamrace.engine.agents.context_window import ContextWindow
-from teamrace.engine.agents.dialogue import Dialogue
+from teamrace.engine.agents.dialogue import Dialogue, too_little_context
 from teamrace.engine.harnesses.programs import Program
 from teamrace.engine.harnesses.prompt import Prompt, Said, mark_of
 from teamrace.engine.harnesses.team_commands import TeamCommands
@@ -31,7 +30,6 @@ from teamrace.engine.models.protocol import (
     ToolCall,
 )
 from teamrace.engine.record import events
-from teamrace.verifiers.common.errors import UserError
 
 FULL_SHARE, LAST_SHARE = 0.85, 0.92
 """Work is refused at the first share of the context, and no reply may pass the second. The rest
@@ -171,21 +169,18 @@ class TurnTaker:
 
     async def _next_reply(self, prompt: Prompt) -> Reply:
         dialogue, transcript = self._dialogue, self._dialogue.transcript
-        if transcript.last and (transcript.last.cut or transcript.is_repeating):
-            nudge = prompts.render(
-                "nudge", reply=transcript.last, repeating=transcript.is_repeating, saved=[]
-            )
-            if transcript.last.calls and prompt.tools and not transcript.was_told("nudge"):
-                await dialogue.tell("nudge", nudge)
-        while await dialogue.wait_if_paused() or await dialogue.pass_on_hint():
+        # A reply with no call goes back to the program, which decides whether to go on.
+        if transcript.needs_nudge and not transcript.made_no_call and prompt.tools:
+            await dialogue.nudge()
+        while await dialogue.is_interrupted():
             pass
         if self._budget_is_spent():
             await asyncio.Future()
-        used, size = self._tokens_used(), self._context
+        used = self._tokens_used()
+        size = self._context
+        room = int(LAST_SHARE * size) - used if prompt.tools else size - used
         most = min(
-            max(
-                _LEAST_REPLY, min(size // 2, int((LAST_SHARE if prompt.tools else 1) * size) - used)
-            ),
+            max(_LEAST_REPLY, min(size // 2, room)),
             prompt.max_tokens or size,
             dialogue.budget.most_output(self._most_input()),
         )
@@ -196,27 +191,25 @@ class TurnTaker:
             reply = await dialogue.ask(most, opening=CallOpening() if must_act else None)
         except ContextFullError as full:
             if not dialogue.budget.spent.turns:
-                raise UserError(*TOO_LITTLE_CONTEXT) from None
-            self._context, self.was_full = min(size, full.size or size), True
+                raise too_little_context() from None
+            self._context = min(size, full.size or size)
+            self.was_full = True
             raise ContextFullError(self._context) from None
         self.was_sent_back = False
         return reply
 
     def _budget_is_spent(self) -> bool:
-        if (
-            spent := self._dialogue.spent_budget(self._most_input())
-        ) and not self.budget_end.done():
+        spent = self._dialogue.spent_budget(self._most_input())
+        if spent and not self.budget_end.done():
             self.budget_end.set_result(spent)
         return self.budget_end.done()
 
     def _most_input(self) -> int:
         """An upper bound on the next prompt, at a token for each byte that is not counted yet."""
         transcript = self._dialogue.transcript
-        opening = (
-            len(transcript.beginning.model_dump_json(exclude=_NOT_SENT).encode())
-            if (transcript.beginning and not transcript.last)
-            else 0
-        )
+        opening = 0
+        if transcript.beginning and not transcript.last:
+            opening = len(transcript.beginning.model_dump_json(exclude=_NOT_SENT).encode())
         return ContextWindow(self._context, opening).most_input(transcript)
 
     def _tokens_used(self) -> int:
