@@ -12,15 +12,13 @@ from teamrace.engine.analysis.samples import POOLED, Sample, Status, samples_of
 from teamrace.engine.record.state import RunState
 from teamrace.tasks.definition.manifest import Goal
 from teamrace.verifiers.common.errors import UserError, suggest
-from teamrace.verifiers.common.text import UNICODE, shorten
+from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.common.toml_file import read_text
 
 MAX_BYTES = 16 << 20
 
 Row = dict[str, str]
 
-_ENCODINGS = (*UNICODE, "cp1252")
-"""Excel saves plain CSV in the last."""
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 50
 _STATUSES: dict[str, Status] = {name.replace("_", ""): name for name in get_args(Status)}
@@ -77,7 +75,7 @@ def read_scores(
 
 
 def _rows(path: Path) -> Iterator[tuple[int, Row]]:
-    text = read_text(path, MAX_BYTES, _ENCODINGS)
+    text = read_text(path, MAX_BYTES)
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:

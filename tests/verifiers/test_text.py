@@ -12,8 +12,11 @@ def test_text_reads_the_same_however_it_was_saved(lines, encoding, ending):
     assert decode(ending.join(lines).encode(encoding)) == "\n".join(lines)
 
 
-def test_another_encoding_is_read_only_if_it_is_allowed():
-    saved = "größe;wert".encode("cp1252")
-    assert decode(saved, ["utf_8", "cp1252"]) == "größe;wert"
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_names_the_encoding(encoding):
+    assert decode("\ufeffgröße;wert".encode(encoding)) == "größe;wert"
+
+
+def test_no_other_encoding_is_guessed():
     with pytest.raises(UnicodeDecodeError):
-        decode(saved)
+        decode("größe;wert".encode("cp1252"))

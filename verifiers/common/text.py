@@ -1,25 +1,22 @@
 """Text as editors really save it, and text cut to size."""
 
-import math
-from collections.abc import Sequence
+import codecs
 
-UNICODE = ("utf_8", "utf_16", "utf_32")
-"""The last two are read only after a byte-order mark."""
+_BY_MARK = {
+    codecs.BOM_UTF32_LE: "utf-32",  # UTF-16's mark is the start of this one, so it comes first.
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
-def decode(data: bytes, encodings: Sequence[str] = UNICODE) -> str:
-    """Read text in the first of `encodings` that fits it, with any line endings.
+def decode(data: bytes) -> str:
+    """Read UTF-8, or the encoding that a byte-order mark names, with any line endings.
 
-    Raises UnicodeDecodeError if none fits. Nothing is guessed, since that could change a number.
+    Raises UnicodeDecodeError for anything else. A guess could change a number.
     """
-    from charset_normalizer import from_bytes  # The first screen seldom needs it.
-
-    fits = from_bytes(
-        data, 1, 1, threshold=math.inf, cp_isolation=list(encodings), preemptive_behaviour=False
-    )
-    if not fits:
-        raise UnicodeDecodeError("utf-8", data, 0, len(data), "it is not Unicode text")
-    text = str(min(fits, key=lambda fit: encodings.index(fit.encoding)))
+    encoding = next((name for mark, name in _BY_MARK.items() if data.startswith(mark)), "utf-8-sig")
+    text = data.decode(encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

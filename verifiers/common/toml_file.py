@@ -3,7 +3,7 @@
 import re
 import tomllib
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from teamrace.verifiers.common.errors import UserError, suggest
 from teamrace.verifiers.common.redaction import names_a_secret, redacted, redacted_line
-from teamrace.verifiers.common.text import UNICODE, decode, shorten
+from teamrace.verifiers.common.text import decode, shorten
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_DEPTH = 32
@@ -50,9 +50,9 @@ def read_limited(path: Path, most: int) -> bytes:
     return data
 
 
-def read_text(path: Path, most: int = MAX_FILE_BYTES, encodings: Sequence[str] = UNICODE) -> str:
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
     try:
-        return decode(read_limited(path, most), encodings)
+        return decode(read_limited(path, most))
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
 

@@ -31,9 +31,7 @@ def read(tmp_path, data, goal=None, floor=None):
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
-        "Résultats;\r\n;\r\nTeam Size;SCORE\r\n1;2,5\r\n;\r\n1;1.004,0\r\n5;-0,125\r\n".encode(
-            "cp1252"
-        ),
+        "Résultats;\r\n;\r\nTeam Size;SCORE\r\n1;2,5\r\n;\r\n1;1.004,0\r\n5;-0,125\r\n",
         "sep=;\nscore; team_size ;note\n2.5;1\n1,004;1.0;x\n\u22120.125;5\n",
         'team_size,score,\n1,"2,5",\n1,1004,\n5,"-0,125",\n\n',
         "team_size,score\n1,2.5\nteam_size,score\n1,1.004E+03\n5,-.125",
@@ -46,6 +44,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, data):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (f"Résultats\n{CLEAN}".encode("cp1252"), "is not UTF-8 text. Save it as UTF-8"),
         ("team_size;score\n1;1,234", 'line 2, "1,234" could mean two numbers'),
         ("team_size,score\n1,2,5", "line 2 has more cells"),
         ("team_size,score\n1,nan", "not a finite number"),
