@@ -123,11 +123,6 @@ class ScoreReader:
         return reading, dict([*values.items()][-MOST_VALUES:])
 
 
-def last_number(printed: bytes) -> float:
-    """Raises a ValueError whose message completes "The command …"."""
-    return ScoreReader().read(printed)[0].value
-
-
 def _numbers(printed: bytes) -> list[_Number]:
     text = _COLOUR.sub("", printed[-_TAIL:].decode(errors="replace")).replace("\u2212", "-")
     numbers = []

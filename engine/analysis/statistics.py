@@ -36,11 +36,6 @@ def normal_best(count: int) -> float:
     return round(float(x @ density * step), 12) + 0.0
 
 
-def break_even(agents: int, size: int) -> float:
-    """By how many standard deviations teams' mean must beat solo agents', at equal spread."""
-    return normal_best(agents) - normal_best(agents // size)
-
-
 def bootstrap(
     scores: ArrayLike, teams: int, rng: np.random.Generator, draws: int = DRAWS
 ) -> Floats:

@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.verifiers.printed_score import ScoreReader, last_number
+from teamrace.verifiers.printed_score import ScoreReader
 
 FORMS = ["{}", "3 runs\nscore: {}\n", "t={}s", "\x1b[32m{}\x1b[0m\r\n", "It is {}.", "{} on x86_64"]
+
+
+def last_number(printed):
+    return ScoreReader().read(printed)[0].value
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False) | st.integers(), st.sampled_from(FORMS))

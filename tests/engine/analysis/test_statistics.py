@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from support.scores import SHAPES, coverage
 from teamrace.engine.analysis.statistics import (
-    break_even,
     expected_best,
     normal_best,
     why_not_normal,
@@ -33,7 +32,8 @@ def test_the_paper_s_two_tables():
         2.508,
         2.746,
     ]
-    assert [round(break_even(b, 10), 2) for b in (20, 50, 100, 200, 1000)] == [
+    break_even = [normal_best(b) - normal_best(b // 10) for b in (20, 50, 100, 200, 1000)]
+    assert [round(lead, 2) for lead in break_even] == [
         1.3,
         1.09,
         0.97,
