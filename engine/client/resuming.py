@@ -14,7 +14,8 @@ from teamrace.engine.client.new_run import debug_events
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.cluster import require_ray
 from teamrace.engine.config.broker_address import BrokerAddress
-from teamrace.engine.config.run_config import BUDGETS, RunConfig
+from teamrace.engine.config.budget_names import BUDGETS
+from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.models.server.server_info import describe_server
 from teamrace.engine.record import events
 from teamrace.engine.record.fold import fold

@@ -11,7 +11,8 @@ from teamrace.engine.client.new_run import prepare_run
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.client.resuming import NothingLeftError, prepare_resume
 from teamrace.engine.client.run_handle import Run
-from teamrace.engine.config.run_config import BUDGETS, RunConfig
+from teamrace.engine.config.budget_names import BUDGETS
+from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record import results
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder

@@ -8,7 +8,8 @@ from typing import Any
 
 import tomli_w
 
-from teamrace.engine.config.run_config import BUDGETS, RunConfig
+from teamrace.engine.config.budget_names import BUDGETS
+from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import guided_size
 from teamrace.tasks.loading.built_in import built_in_names
 from teamrace.verifiers.common.errors import UserError
@@ -70,7 +71,7 @@ def comparison_settings(
 def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:
     """One new budget replaces all the old ones, and likewise for the model."""
     dropped = {"sandbox", "broker"}
-    for group in (BUDGETS, ("model", "server", "context", "request")):
+    for group in (tuple(BUDGETS), ("model", "server", "context", "request")):
         dropped.update(group if given.intersection(group) else ())
     shapes = {"teams", "team_size", "agents", "team_sizes"}
     dropped.update(["team", "agents", "team_sizes", "arm", "repeats"] if given & shapes else ())

@@ -44,7 +44,6 @@ from teamrace.verifiers.common.toml_file import ANY_CASE
 
 MAX_AGENTS = 10_000
 DEFAULT_SECONDS = 3600
-BUDGETS = ("agent_turns", "agent_tokens", "time", "dollars")
 
 
 class RunConfig(TaskChoice):

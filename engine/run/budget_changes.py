@@ -3,15 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from teamrace.engine.config.run_config import BUDGETS, RunConfig
+from teamrace.engine.config.budget_names import BUDGETS
+from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import TeamSpec
 from teamrace.engine.record.events import BudgetChanged
 from teamrace.engine.record.state import RunState, TeamState
 from teamrace.engine.units import format_duration
 from teamrace.verifiers.common.errors import UserError, suggest
 from teamrace.verifiers.common.toml_file import validated
-
-_IN_SPEC = {"agent_turns": "turns", "agent_tokens": "tokens", "dollars": "dollars"}
 
 
 def change_budget(
@@ -27,7 +26,8 @@ def change_budget(
     A total below what is spent is refused, unless the change `is_ending` the run on purpose.
     """
     teams = [team] if team else [each for each in state.teams if not each.stopped]
-    config, specs = state.config, {each.number: each.spec for each in teams}
+    config = state.config
+    specs = {each.number: each.spec for each in teams}
     for key, given in settings.items():
         if key not in BUDGETS:
             raise UserError(f"There is no budget {key}.", suggest(key, BUDGETS))
@@ -35,8 +35,10 @@ def change_budget(
             raise UserError("All teams share one clock.", "Add time to the whole run.")
         text = str(given).strip()
         values = {"task": config.task, key: text.removeprefix("+").removeprefix("$")}
-        amount, adds = getattr(validated(RunConfig, values, name_of), key), text.startswith("+")
-        has_one = key != "time" and any(getattr(spec, _IN_SPEC[key]) for spec in specs.values())
+        amount = getattr(validated(RunConfig, values, name_of), key)
+        adds = text.startswith("+")
+        in_spec = BUDGETS[key].in_spec
+        has_one = in_spec and any(getattr(spec, in_spec) for spec in specs.values())
         if adds and not (has_one or getattr(config, key)):
             raise UserError(f"The run has no {name_of(key)} to add to.", "Give a total.")
         if not (adds or is_ending):
@@ -47,7 +49,7 @@ def change_budget(
         # Teams keep what culling or a person gave them, so a new total changes each by as much.
         if before and not (adds or team) and (key == "dollars" or state.checkpoints):
             amount, adds = amount - before, True
-        if key in _IN_SPEC:
+        if in_spec:
             specs = _shared_out(state, specs, key, amount, adds, is_whole_run=not team)
     changes = ", ".join(f"{key.replace('_', ' ')} {given}" for key, given in settings.items())
     return BudgetChanged(
@@ -61,16 +63,17 @@ def change_budget(
 def _refuse_if_spent(
     state: RunState, team: TeamState | None, key: str, total: float, name_of: Callable[[str], str]
 ) -> None:
-    agents = [agent.spent for each in ([team] if team else state.teams) for agent in each.agents]
-    spent = {
-        "time": state.raced,
-        "dollars": (team or state).spent.dollars,
-        "agent_turns": sum(each.turns for each in agents) / len(agents),
-        "agent_tokens": sum(each.output_tokens for each in agents) / len(agents),
-    }[key]
+    if key == "time":
+        spent = state.raced
+        words = format_duration(spent)
+    elif key == "dollars":
+        spent = (team or state).spent.dollars
+        words = f"${spent:.4f}"
+    else:
+        agents = [agent for each in ([team] if team else state.teams) for agent in each.agents]
+        spent = sum(getattr(agent.spent, BUDGETS[key].in_spent) for agent in agents) / len(agents)
+        words = f"{spent:,.0f} an agent"
     if total < spent:
-        words = {"time": format_duration(spent), "dollars": f"${spent:.4f}"}.get(key)
-        words = words or f"{spent:,.0f} an agent"
         raise UserError(
             f"The {'team' if team else 'run'} has already spent {words}, "
             f"which is more than that {name_of(key)}.",
@@ -89,7 +92,8 @@ def _shared_out(
 ) -> dict[int, TeamSpec]:
     """Turns and tokens are each agent's. Dollars are split among the teams that still race."""
     if key != "dollars":
-        return {n: _with_share(spec, _IN_SPEC[key], amount, adds) for n, spec in specs.items()}
+        in_spec = BUDGETS[key].in_spec
+        return {n: _with_share(spec, in_spec, amount, adds) for n, spec in specs.items()}
     if is_whole_run and not adds:
         amount -= sum(team.spent.dollars for team in state.teams if team.stopped)
     worth = sum(spec.agents_worth for spec in specs.values())

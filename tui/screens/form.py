@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Checkbox, Input, Label, Static
 
+from teamrace.engine.config.budget_names import BUDGETS, SHARED_OUT
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
 
@@ -68,10 +69,8 @@ class Form(ModalScreen[bool]):
 
 
 def budget_fields(*, with_time: bool = True) -> dict[str, Input | Checkbox]:
-    fields: dict[str, Input | Checkbox] = {
-        "Time": Input(name="time", placeholder="+30m"),
-        "Agent turns": Input(name="agent_turns", placeholder="+10"),
-        "Agent tokens": Input(name="agent_tokens", placeholder="+50000"),
-        "Dollars": Input(name="dollars", placeholder="+2"),
+    budgets = BUDGETS if with_time else SHARED_OUT
+    return {
+        names.label: Input(name=setting, placeholder=names.example)
+        for setting, names in budgets.items()
     }
-    return {label: field for label, field in fields.items() if with_time or label != "Time"}

@@ -13,6 +13,7 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Button, Input, Label, Select, Static
 
+from teamrace.engine.config.budget_names import SHARED_OUT
 from teamrace.engine.config.config_file import build_config
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.value_types import Effort
@@ -33,7 +34,6 @@ _LISTS = ("server", "params", "protect", "read_only", "env", "packages")
 
 _SUITED = {"teams": "2", "team_size": "3", "time": ""}
 """The defaults that follow the model and the machine."""
-_OTHER_BUDGETS = ("agent_turns", "agent_tokens", "dollars")
 
 
 class Browsed(Select[str]):
@@ -92,7 +92,7 @@ class SetupForm(VerticalScroll, can_focus=False):
             yield _entry("agents", value="12")
             yield _entry("repeats")
         yield _entry("time")
-        for name in _OTHER_BUDGETS:
+        for name in SHARED_OUT:
             yield _entry(name)
         yield Static(id="also")
         yield Button("Start the race", id="start", variant="primary", compact=True)
@@ -129,11 +129,11 @@ class SetupForm(VerticalScroll, can_focus=False):
 
     def suit(self, wanted: dict[str, str]) -> None:
         """Change the defaults of teams and time, as far as the user has left them alone."""
-        entries = {key: self.query_one(f"#{key}", Input) for key in (*_SUITED, *_OTHER_BUDGETS)}
+        entries = {key: self.query_one(f"#{key}", Input) for key in (*_SUITED, *SHARED_OUT)}
         touched = {key for key, e in entries.items() if e.value != self._suited.get(key, "")}
         if self._is_filled or "time" in touched:
             return
-        wanted = _SUITED | wanted | ({"time": ""} if touched & {*_OTHER_BUDGETS} else {})
+        wanted = _SUITED | wanted | ({"time": ""} if touched & {*SHARED_OUT} else {})
         changes = {"time": wanted["time"]} if touched else wanted
         self._suited = self._suited | changes
         for key, value in changes.items():
