@@ -60,7 +60,8 @@ def apply_edit(text: str, old: str, new: str) -> str:
         if matches:
             raise FileToolError(
                 f"Nothing was changed: the old text occurs {len(matches)} times. "
-                "Include more of the lines around it."
+                "Give `old` as whole lines, with enough of them to occur once. "
+                "To change much of a file, write all of it with write_file."
             )
     raise FileToolError(
         f"Nothing was changed: the old text is not there. The nearest is:\n{_nearest(text, old)}"

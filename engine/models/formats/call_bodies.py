@@ -216,4 +216,6 @@ def _explained(error: json.JSONDecodeError) -> str:
         words += f" at `{rest}`"
     if rest.startswith("..."):
         words += ". Give every value in full, or have a program write them"
+    elif error.msg.startswith("Expecting ','") and error.doc[: error.pos].rstrip().endswith('"'):
+        words += '. Within a value, write each " as \\", or use \' in its place'
     return words

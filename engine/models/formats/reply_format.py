@@ -28,6 +28,8 @@ class Parts:
     calls: list[ToolCall]
     calls_end: int = 0
     """Where in the reply its last call ends."""
+    is_untagged: bool = False
+    """Whether that call is only JSON, which any text after it would make a mere example."""
 
 
 @dataclass(frozen=True)
@@ -175,7 +177,7 @@ class _Reading:
             is_unique = call.id and all(call.id != earlier.id for earlier in calls)
             calls.append(call if is_unique else call.model_copy(update={"id": f"call_{number}"}))
         thinking = "\n\n".join(filter(None, map(str.strip, self.thoughts)))
-        return Parts(thinking, text.strip(), calls, self.calls_end)
+        return Parts(thinking, text.strip(), calls, self.calls_end, self.last_style is UNTAGGED)
 
     def _next_mark(self) -> tuple[re.Match[str], _Mark] | None:
         found = []
@@ -224,7 +226,9 @@ class _Reading:
             self._add(calls, style, end)
 
     def _take_attempt(self, tag: re.Match[str], style: CallStyle) -> None:
-        if re.compile(rf"\s*(?:{style.tag})").match(self.raw, tag.end()):  # It is only doubled.
+        is_doubled = re.compile(rf"\s*(?:{style.tag})").match(self.raw, tag.end())
+        is_meant_to_close = self.calls and not self.raw[tag.end() :].strip()
+        if is_doubled or is_meant_to_close:
             self.position = tag.end()
         else:
             example = self.format.calls[0].example

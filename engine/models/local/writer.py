@@ -13,7 +13,6 @@ from teamrace.engine.models.protocol import Cut
 
 _TOKENS_BETWEEN_CHECKS = 32
 _LONGEST_ENDING = 48
-_FENCE = "```"
 
 
 @dataclass(frozen=True)
@@ -86,16 +85,17 @@ class ReplyWriter:
             return False  # The call may only be under consideration.
         last_tag = self._format.calls[0].last_tag
         ending = self.text[-_LONGEST_ENDING:].rstrip()
-        # A fence may end a call with no tags. In DeepSeek R1's own calls, tags follow it.
-        if not ending.endswith(_FENCE) or _FENCE in self._format.calls[0].example:
-            if not last_tag or not ending.endswith(last_tag):
-                return False
+        is_closed = bool(last_tag) and ending.endswith(last_tag)
+        if is_closed:
             following = self._vocabulary.piece(token).decode(errors="replace").strip()
             if following[:1] in "<[]{" and following != self._thinking.end:
                 return False  # It is space, or may begin the next call.
+        elif not ending.endswith("}"):
+            return False
         parts = self.parts()
-        is_whole = bool(parts.calls) and not parts.calls[-1].error
-        return is_whole and not self.text[parts.calls_end :].strip()
+        if not parts.calls or parts.calls[-1].error or self.text[parts.calls_end :].strip():
+            return False
+        return is_closed or parts.is_untagged
 
     def _add(self, token: int) -> None:
         before = len(self.text)

@@ -70,6 +70,7 @@ def test_a_call_that_is_only_thought_about_is_not_run():
         '</think><tool_call>{"name": "shell", "arguments": {"command": "ls"}}',
         "Hm.\n<tool_call><function=shell><parameter=command>ls</parameter></function>"
         "</tool_call></think>",
+        '</think><tool_call>{"name": "shell", "arguments": {"command": "ls"}}\n<tool_call>',
         '</think>A <tool_call> next.\n<tool_call>{"name": "shell", "arguments": {"command": "ls"}}',
         '</think><tool_call>[{"name": "shell", "arguments": {"command": "ls"}}]</tool_call>',
         '</think>So:\n```json\n{"name": "shell", "arguments": {"command": "ls"}}\n```',
@@ -246,3 +247,4 @@ def test_a_value_that_python_would_change_is_refused(written):
     raw = f'<tool_call>{{"name": "f", "arguments": {{"content": {written}}}}}</tool_call>'
     (call,) = USUAL_FORMAT.split(raw).calls
     assert "not valid JSON" in call.error
+    assert ('write each " as \\"' in call.error) == written.startswith('"')

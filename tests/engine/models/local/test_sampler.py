@@ -144,8 +144,8 @@ def test_a_reply_that_loops_is_cut_early(vocabulary):
     "calls",
     [
         f"{COMMON.example}\n{COMMON.example}\n",
-        '```python\nx = 1\n```\nFirst:\n```json\n{\n "name": "a",\n "arguments": {}\n}\n```',
-        '```xml\n<tools>\n{"name": "a", "arguments": {}}\n</tools>\n```',
+        '```python\nx = 1\n```\nFirst:\n```json\n{\n "name": "a",\n "arguments": {}\n}',
+        '```xml\n<tools>\n{"name": "a", "arguments": {}}',
     ],
 )
 def test_a_reply_ends_where_it_would_make_up_the_result_of_its_calls(vocabulary, calls):
