@@ -14,7 +14,7 @@ from teamrace.engine.machine import peers
 from teamrace.engine.machine.build_steps import PIP, run_step
 from teamrace.engine.models.files.download import obtain_quietly, tokenizer_folder
 from teamrace.engine.models.files.hybrid import Dimensions, write_hybrid
-from teamrace.tasks.preparing import ready
+from teamrace.tasks.preparing import ready_repository
 from teamrace.verifiers.common.app_folders import cache_folder, made_once
 from teamrace.verifiers.sandbox import runner
 from teamrace.verifiers.sandbox.isolation import namespaces_work
@@ -130,7 +130,7 @@ def isolated(request, monkeypatch):
     """Runs a test with namespaces, and again as on a machine that has none."""
     if wanted := request.param == "namespaces":
         need(namespaces_work(), "Allow user namespaces.")
-    for module in (runner, ready):
+    for module in (runner, ready_repository):
         monkeypatch.setattr(module, "namespaces_work", lambda: wanted)
     return wanted
 

@@ -25,6 +25,7 @@ from teamrace.engine.run.budget_changes import change_budget, spent_budget
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import stored_task
 from teamrace.engine.threads import run_blocking
+from teamrace.tasks.definition.task import Repository
 from teamrace.tasks.loading.catalogue import lasting_name
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
@@ -146,7 +147,7 @@ def _task(
     if task.manifest.goal != state.task.goal or task.params != state.task.params:
         raise UserError("The task's goal or parameters are not those of the run.", "Put them back.")
     copy = None
-    if task.repository:
+    if isinstance(task, Repository):
         if not state.paths.task_copy:
             raise UserError("This run did not keep its copy of the repository.", _NEW_RUN)
         copy = restore_snapshot(folder.task_copy, state.paths.task_copy.name)

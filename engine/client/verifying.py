@@ -31,8 +31,8 @@ def judge_file(
     prompter.obtain_consent([task], confined=confined)
     ready = make_ready(task, confined=confined, tell=prompter.tell)
     verifier = ready.verifier()
-    if answer and task.repository:
-        answer = for_snapshot(task.folder, Snapshot(ready.folder), answer)
+    if answer and ready.snapshot_folder:
+        answer = for_snapshot(task.folder, Snapshot(ready.snapshot_folder), answer)
     try:
         if answer is None:
             answer = run_blocking(verifier.collect(Folder(Path(str(file))), "."))

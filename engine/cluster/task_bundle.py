@@ -30,29 +30,31 @@ class TaskBundle:
 
 
 def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) -> TaskBundle:
-    task, files = ready.task, None
+    task = ready.task
+    snapshot = ready.snapshot_folder
+    files = None
     # A value that the task sets itself is for its sandbox, and must not reach the node's process.
     variables = {name: os.environ[name] for name in task.manifest.env if "=" not in name}
     root = Path(os.path.commonpath([task.folder.parent, *task.beside]))
     name = str(task.folder.relative_to(root))
     if os.path.isabs(lasting_name(task)):
-        sources = {name: ready.folder if task.repository else task.folder}
+        sources = {name: snapshot or task.folder}
         sources |= {str(path.relative_to(root)): path for path in task.beside}
         if include := task.manifest.include:
             sources[os.path.normpath(f"{name}/{include}")] = (task.folder / include).resolve()
         secrets = {
             str(Path(place, secret.relative_to(source)))
-            for secret in ([] if task.repository else folder_secrets(task))
+            for secret in ([] if snapshot else folder_secrets(task))
             for place, source in sources.items()
             if secret.is_relative_to(source)
         }
         packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w", dereference=not task.repository) as archive:
+        with tarfile.open(fileobj=packed, mode="w", dereference=not snapshot) as archive:
             for place, source in sources.items():
                 archive.add(source, place, filter=lambda m: None if m.name in secrets else m)
         files = packed.getvalue()
-    snapshot = ready.folder.name if task.repository else None
-    return TaskBundle(name, files, snapshot, variables, head_start, facts)
+    snapshot_name = snapshot.name if snapshot else None
+    return TaskBundle(name, files, snapshot_name, variables, head_start, facts)
 
 
 def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
@@ -65,16 +67,16 @@ def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:
         if bundle.snapshot:  # Only the snapshot is used, but the task must look like a repository.
             (folder / bundle.name / ".git").mkdir()
 
-    task, copy = bundle.name, None
+    task = bundle.name
+    copy = None
     if bundle.files:
         name = hashlib.sha256(bundle.files).hexdigest()[:16]
         if bundle.snapshot:  # `delete` finds a repository's copies by this name.
             name = f"{bundle.snapshot}-{name}"
         folder = made_once_as("bundles", name, extract) / bundle.name
-        task, copy = (
-            str(folder),
-            restore_snapshot(folder, bundle.snapshot) if bundle.snapshot else None,
-        )
+        task = str(folder)
+        if bundle.snapshot:
+            copy = restore_snapshot(folder, bundle.snapshot)
     os.environ.update(
         {name: value for name, value in bundle.variables.items() if name not in ("PATH", "HOME")}
     )

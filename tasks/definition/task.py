@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.manifest import BestKnown, Manifest, Needs, Value
@@ -23,6 +23,9 @@ Origin = Literal[
 
 @dataclass(frozen=True)
 class Task:
+    IS_THE_USER_S_OWN: ClassVar[bool] = False
+    """Whether its commands and links are the user's. A task folder's may be a stranger's."""
+
     folder: Path
     manifest: Manifest
     text: str
@@ -33,7 +36,6 @@ class Task:
     adapter: tuple[Path, dict[str, object]] | None = None
     """For a folder that is scored where it is: the scorer that calls its evaluator, and its
     arguments."""
-    repository: TaskChoice | None = None
     layout: Mapping[str, Path | str] = field(default_factory=dict)
     """For a folder that is converted: the entries of our own task folder, each as the file or
     folder to copy, or as its text."""
@@ -73,4 +75,54 @@ class Task:
         root = folder if folder and self.layout else self.folder
         path = root / ("" if self.adapter and name == "starter" else name)
         path /= self.manifest.file_name or ""
-        return path if path.exists() and not self.repository else None
+        return path if path.exists() else None
+
+    @property
+    def repository(self) -> TaskChoice | None:
+        return None
+
+    @property
+    def copied_paths(self) -> list[Path]:
+        """Those that teamrace copies, following the links in them."""
+        paths = [self.folder, *(path for path in self.layout.values() if isinstance(path, Path))]
+        if self.manifest.include:
+            paths.append(self.folder / self.manifest.include)
+        return paths
+
+    def floor_given(self, baseline: float | None) -> float:
+        """Another tool's task states no floor, so the score of what agents start from sets one."""
+        if baseline is None or self.origin == "teamrace":
+            return self.manifest.floor
+        return baseline if self.manifest.goal == "min" else min(self.manifest.floor, baseline)
+
+    def settings(self, given: TaskChoice) -> TaskChoice:
+        """The settings that a run stores, to load this task again."""
+        return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repository(Task):
+    """A git repository, with a goal and the commands that score a patch."""
+
+    IS_THE_USER_S_OWN: ClassVar[bool] = True
+
+    choice: TaskChoice
+
+    @property
+    def repository(self) -> TaskChoice:
+        return self.choice
+
+    @property
+    def copied_paths(self) -> list[Path]:
+        """A snapshot keeps links as links."""
+        return []
+
+    def example(self, name: Example, folder: Path | None = None) -> None:
+        return None
+
+    def floor_given(self, baseline: float | None) -> float:
+        return self.manifest.floor if baseline is None else baseline
+
+    def settings(self, given: TaskChoice) -> TaskChoice:
+        """An importer may have completed those that were given."""
+        return self.choice

@@ -24,6 +24,7 @@ def choose_task(choice: TaskChoice) -> Task:
     typed = choice
     if not is_task_folder(choice.task):
         choice = autoresearch.completed(choice, _folder(choice.task))
+    task: Task
     if choice.is_repository:
         task = read_repository(_folder(choice.task), choice)
     else:

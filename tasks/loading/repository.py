@@ -4,7 +4,7 @@ from pathlib import Path
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.manifest import Manifest
-from teamrace.tasks.definition.task import Task
+from teamrace.tasks.definition.task import Repository
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import Git
 from teamrace.verifiers.sandbox.limits import Limits
@@ -12,7 +12,7 @@ from teamrace.verifiers.sandbox.limits import Limits
 _LIMITS = Limits(seconds=600, memory_mb=4096, processes=256, disk_mb=4096, output_mb=16)
 
 
-def read_repository(folder: Path, choice: TaskChoice) -> Task:
+def read_repository(folder: Path, choice: TaskChoice) -> Repository:
     if not (folder / ".git").exists():
         top = next((parent for parent in folder.parents if (parent / ".git").exists()), None)
         raise UserError(
@@ -36,7 +36,7 @@ def read_repository(folder: Path, choice: TaskChoice) -> Task:
         limits=_LIMITS,
         timed=True if choice.time_command else None,
     )
-    return Task(folder, manifest, str(choice.goal), origin="git", repository=choice)
+    return Repository(folder, manifest, str(choice.goal), origin="git", choice=choice)
 
 
 def working_files(folder: Path) -> list[str]:

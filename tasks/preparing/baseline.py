@@ -7,7 +7,7 @@ import time
 from teamrace.tasks.definition.manifest import beats
 from teamrace.tasks.definition.task import Example, Task
 from teamrace.tasks.preparing.noise import Baseline
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.refusals import explain_failure
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
@@ -24,9 +24,9 @@ _MISSING = re.compile("No module named|ImportError|command not found|No such fil
 
 
 async def example_answer(ready: ReadyTask, verifier: Verifier, name: Example) -> bytes | None:
-    """The `starter` or the `reference`, if the task has one. A repository's starter is no patch."""
-    if ready.task.repository:
-        return b"" if name == "starter" else None
+    """The `starter` or the `reference`, if the task has one."""
+    if name == "starter" and ready.untouched is not None:
+        return ready.untouched
     if not (path := ready.task.example(name, ready.folder)):
         return None
     return await verifier.collect(Folder(path.resolve().parent), path.resolve().name)
@@ -47,11 +47,12 @@ async def judge_example(ready: ReadyTask, verifier: Verifier, name: Example) -> 
 
 async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Verdict]:
     """Judge an example several times, or until a verdict is not valid."""
-    started, verdicts = time.monotonic(), []
+    started = time.monotonic()
+    verdicts = []
     while verdict := await judge_example(ready, verifier, name):
         verdicts.append(verdict)
-        if verdict.valid and ready.task.repository and ready.task.manifest.timed:
-            return await _time_repeatedly(verifier)
+        if verdict.valid and ready.untouched is not None and ready.task.manifest.timed:
+            return await _time_repeatedly(verifier, ready.untouched)
         is_slow = time.monotonic() - started > PATIENCE_SECONDS
         scores = [each.score for each in verdicts]
         is_steady = ready.task.manifest.timed is False and scores == [verdict.score] * 2
@@ -60,10 +61,11 @@ async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Ve
     return verdicts
 
 
-async def _time_repeatedly(verifier: Verifier) -> list[Verdict]:
+async def _time_repeatedly(verifier: Verifier, answer: bytes) -> list[Verdict]:
     """The untouched repository, as a comparison would time it. Its first verdict was a warm-up."""
-    async with verifier.prepared(b"") as measure:
-        started, verdicts = time.monotonic(), [await measure()]
+    async with verifier.prepared(answer) as measure:
+        started = time.monotonic()
+        verdicts = [await measure()]
         while verdicts[-1].valid and len(verdicts) < TIMED_REPEATS:
             if len(verdicts) >= LEAST_REPEATS and time.monotonic() - started > PATIENCE_SECONDS:
                 break
@@ -87,7 +89,7 @@ def baseline_of(verdicts: list[Verdict], timed: bool | None) -> Baseline:
 
 async def with_second_run(ready: ReadyTask, verifier: Verifier, baseline: Baseline) -> Baseline:
     """Find out whether a timed command spends most of its time on work that it could keep."""
-    if not (ready.task.repository and ready.task.repository.time_command):
+    if not ready.holds_clock:
         return baseline
     async with verifier.prepared(b"") as measure:
         await measure()
@@ -97,7 +99,8 @@ async def with_second_run(ready: ReadyTask, verifier: Verifier, baseline: Baseli
 
 async def measure_baseline(ready: ReadyTask) -> Baseline:
     """Raises a UserError if no race could be scored. A user's starter may be a mere skeleton."""
-    task, verifier = ready.task, ready.verifier(timed=bool(ready.task.manifest.timed))
+    task = ready.task
+    verifier = ready.verifier(timed=bool(task.manifest.timed))
     verdicts = await repeat(ready, verifier, "starter") or [await verifier.try_scorer()]
     last = verdicts[-1]
     if not task.starter_must_score and last.outcome == "failure":
@@ -106,7 +109,7 @@ async def measure_baseline(ready: ReadyTask) -> Baseline:
             "Fix it; `teamrace tasks check` tries it without a model.",
         )
     if not last.valid and (task.starter_must_score or lacks_something(task, last)):
-        what = "untouched repository" if task.repository else task.manifest.file_name or "starter"
+        what = task.manifest.file_name or ready.STARTING_POINT
         when = f" on repeat {len(verdicts)}" if len(verdicts) > 1 else ""
         raise UserError(
             f"The {what} does not score{when}. {last.feedback}\n",
@@ -131,9 +134,4 @@ def floor_fault(task: Task, measured: Baseline, name: Example) -> str | None:
 
 
 def floor_of(task: Task, baseline: Baseline) -> float:
-    """A repository or another tool's task states no floor, so its baseline sets one."""
-    if baseline.score is None or task.origin == "teamrace":
-        return task.manifest.floor
-    if task.repository or task.manifest.goal == "min":
-        return baseline.score
-    return min(task.manifest.floor, baseline.score)
+    return task.floor_given(baseline.score)

@@ -1,17 +1,14 @@
 """Try a task without a model, and say what is wrong with it."""
 
 import asyncio
-import os
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.manifest import beats
 from teamrace.tasks.definition.task import Example
 from teamrace.tasks.loading.catalogue import choose_task
-from teamrace.tasks.loading.repository import working_files
 from teamrace.tasks.loading.task_folder import PLACEHOLDER
 from teamrace.tasks.preparing.baseline import (
     baseline_of,
@@ -22,16 +19,14 @@ from teamrace.tasks.preparing.baseline import (
 )
 from teamrace.tasks.preparing.consent import NotAllowedError, in_words
 from teamrace.tasks.preparing.noise import Baseline
-from teamrace.tasks.preparing.ready import ReadyTask, make_ready
+from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.refusals import explain_failure
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.toolchain import UnavailableError
 from teamrace.tasks.preparing.wishes import wishes_of
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.comparison import LEAST_GAIN
-from teamrace.verifiers.git import Git
-from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.verifier import Verifier
 
 Level = Literal["ok", "warning", "problem"]
@@ -40,8 +35,6 @@ LESS_PROTECTED = (
     "Scores are less protected: the scorer may run the answer itself, so an answer could reach "
     "what the scorer can, and fake its score. Read the winner before you trust it."
 )
-_INLINE_TEST = r'^[[:space:]]*(#\[([a-z_]+::)?test\]|test "|unittest)'
-_EMPTY_FOLDER = bytes(1024)  # A tar archive's end.
 
 
 @dataclass
@@ -85,11 +78,11 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
         report.findings.append(("problem" if report.available else "warning", str(error)))
         return report
     verifier = ready.verifier(timed=bool(task.manifest.timed))
-    if not task.repository and (trial := await verifier.try_scorer()).outcome == "failure":
+    if ready.untouched is None and (trial := await verifier.try_scorer()).outcome == "failure":
         report.findings.append(("problem", trial.feedback))
         return report
     await _check_examples(report, ready, verifier)
-    if not task.repository:
+    if ready.empty_answers:
         await _check_empty(report, ready, verifier)
     baseline = report.measured.get("starter", Baseline())
     for wish in wishes_of(task, confined=confined):
@@ -119,45 +112,20 @@ def remarks(ready: ReadyTask, baseline: Baseline) -> list[str]:
 
 def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
     """What a user should know before a race, even of a task that works."""
-    task, found = ready.task, [*filter(None, [ready.task.caution])]
+    task = ready.task
+    found = [task.caution] if task.caution else []
     if task.origin == "teamrace" and (unknown := re.search(PLACEHOLDER, task.text)):
         found.append(f"task.md has {unknown[0]}, which is no parameter, so agents see it as it is.")
-    if choice := task.repository:
-        words = re.findall(r"[\w./-]+", " ".join(choice.commands))
-        named = {word.removeprefix("./") for word in words} - set(ready.protected_files)
-        copied = named.intersection(working_files(task.folder))
-        copied = {name for name in copied if os.path.lexists(Snapshot(ready.folder).tree / name)}
-        given = list(map(Path, task.manifest.read_only))
-        files = [n for n in sorted(copied) if not any(map((task.folder / n).is_relative_to, given))]
-        if files:
-            found.append(f"Agents can change {', '.join(files)}. If they must not, use --protect.")
-        if not choice.check:
-            found.append("There is no --check, so a patch that breaks the program can win.")
-        found += _inline_tests(ready)
+    found += ready.cautions()
     first, second = (baseline.score, baseline.second_run) if baseline else (None, None)
     if first and second and baseline and second < min(baseline.scores) / 2:
         found.append(
             f"The timed command takes {first:.3g} s, and {second:.3g} s when run again. If it "
             "builds something first, move that to --build, which is not timed."
         )
-    return found + [LESS_PROTECTED] * (
-        task.manifest.less_protected and not task.manifest.trusts_answer
-    )
-
-
-def _inline_tests(ready: ReadyTask) -> list[str]:
-    """Rust, Zig and D keep tests beside the code that they test."""
-    search = ["grep", "--untracked", "-zcE", _INLINE_TEST, "--", "*.rs", "*.zig", "*.d"]
-    listed = Git.of_user(ready.task.folder).search(*search)
-    rows = (os.fsdecode(line).split("\0") for line in listed.splitlines())
-    protected = set(ready.protected_files)
-    counts = {row[0]: int(row[1]) for row in rows if len(row) == 2 and row[0] not in protected}
-    if not counts:
-        return []
-    return [
-        f"Agents can change {sum(counts.values())} of the tests, which are within "
-        f"{shorten(', '.join(counts), 100)}. Read the winner for changes to them."
-    ]
+    if task.manifest.less_protected and not task.manifest.trusts_answer:
+        found.append(LESS_PROTECTED)
+    return found
 
 
 async def _check_examples(report: Report, ready: ReadyTask, verifier: Verifier) -> None:
@@ -192,14 +160,8 @@ async def _check_examples(report: Report, ready: ReadyTask, verifier: Verifier) 
 
 
 async def _check_empty(report: Report, ready: ReadyTask, verifier: Verifier) -> None:
-    manifest = ready.task.manifest
-    empties = {"An empty answer": b"" if manifest.file_name else _EMPTY_FOLDER}
-    if manifest.answer == "json":
-        empties |= {f"The answer {text}": text.encode() for text in ("{}", "[]")}
-    elif manifest.answer == "program" and not manifest.run:
-        empties |= {f"A program that prints {x}": f"print({x})".encode() for x in ("{}", "[]")}
     found: list[tuple[Level, str]] = []
-    for label, answer in empties.items():
+    for label, answer in ready.empty_answers.items():
         verdict = await verifier.judge(answer)
         if verdict.valid:
             found.append(("warning", f"{label} is valid, and scores {verdict.score:g}."))
@@ -212,8 +174,8 @@ async def _check_empty(report: Report, ready: ReadyTask, verifier: Verifier) -> 
 
 def describe(measured: Baseline, ready: ReadyTask) -> str:
     noise = f"noise of {measured.noise:.2g}" if measured.noise else "no noise"
-    reading, choice = measured.reading, ready.task.repository
-    unit = "s" if choice and choice.time_command else reading.unit if reading else ""
+    reading = measured.reading
+    unit = "s" if ready.holds_clock else reading.unit if reading else ""
     source = f', read from "{reading.line}"' if reading else ""
     others = ", ".join(f"{name} {value:g}" for name, value in measured.values.items())
     if others and not ready.task.manifest.metric:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from teamrace.tasks.definition.task import Task
+from teamrace.tasks.definition.task import Repository
 from teamrace.verifiers.sandbox.task_python import site_packages
 
 
@@ -13,19 +13,20 @@ def environments_in(folder: Path) -> list[Path]:
     return sorted(marker.parent for marker in folder.glob("*/pyvenv.cfg"))
 
 
-def users_environment(task: Task) -> Path | None:
+def users_environment(task: Repository) -> Path | None:
     """The repository's own, or else the active one. Declared packages take the place of both."""
-    if not task.repository or task.manifest.packages:
+    if task.manifest.packages:
         return None
     name = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    active, inside = Path(name).resolve() if name else None, environments_in(task.folder)
+    active = Path(name).resolve() if name else None
+    inside = environments_in(task.folder)
     return inside[0] if inside and active not in inside else active
 
 
-def installed_packages(task: Task) -> list[Path]:
+def installed_packages(task: Repository) -> list[Path]:
     """Node's packages in the user's checkout, unless a set-up may install its own."""
     folder = task.folder / "node_modules"
-    return [folder] if task.repository and not task.manifest.setup and folder.is_dir() else []
+    return [folder] if not task.manifest.setup and folder.is_dir() else []
 
 
 def editable_imports(environment: Path, roots: Sequence[Path]) -> list[Path]:

@@ -7,9 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.secret_files import left_out_notice
-from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.isolation import how_to_enable
 from teamrace.verifiers.sandbox.runner import Sandbox
 
@@ -77,19 +76,15 @@ def _hints(ready: ReadyTask, sandbox: Sandbox, output: str) -> Iterator[str]:
 
 
 def _hidden_paths(ready: ReadyTask, sandbox: Sandbox, line: str) -> Iterator[str]:
-    task, inside = ready.task, f"{sandbox.path_of(ready.folder)}/"
+    inside = f"{sandbox.path_of(ready.folder)}/"
     for word in re.findall(r"""[^\s'"`:,()\[\]]+""", line):
         name = word.removeprefix(inside).rstrip(".")
         if os.path.isabs(name):
             is_virtual = name.startswith(("/proc", "/dev", "/sys")) or len(Path(name).parts) < 3
             if not is_virtual and os.path.exists(name) and not sandbox.can_read(Path(name)):
                 yield f"The sandbox hides {name}. {_grant(Path(name))}"
-        elif task.repository and name and os.path.exists(task.folder / name):
-            tree = Snapshot(ready.folder).tree
-            parts = [*reversed(Path(name).parents), Path(name)]
-            missing = next((part for part in parts if not os.path.lexists(tree / part)), None)
-            if missing and os.path.normpath(name) not in ready.secrets:
-                yield f"git ignores {missing}, so copies lack it. {_grant(missing)}"
+        elif name and (ignored := ready.ignored_part(name)):
+            yield f"git ignores {ignored}, so copies lack it. {_grant(ignored)}"
 
 
 def _grant(path: Path) -> str:

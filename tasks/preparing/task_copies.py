@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from teamrace.tasks.definition.task import Task
+from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.loading.repository import working_files
 from teamrace.tasks.preparing.environments import (
     environments_in,
@@ -103,11 +103,15 @@ def private_copy(identity: object, make: Callable[[Path], None]) -> Path:
 
 
 def take_snapshot(
-    task: Task, programs: Sequence[Path], tell: Tell, build: Callable[[Path], None] | None = None
+    task: Repository,
+    programs: Sequence[Path],
+    tell: Tell,
+    build: Callable[[Path], None] | None = None,
 ) -> Snapshot:
     """`build` gets the snapshot's folder once it is set up, and builds in its tree."""
-    assert task.repository
-    root, setup, choice = task.folder, task.manifest.setup, task.repository
+    root = task.folder
+    setup = task.manifest.setup
+    choice = task.choice
     given = [path for path in map(Path, task.manifest.read_only) if root in path.parents]
     found = users_environment(task)
     linked = [*given, *([found] if found and root in found.parents else [])]
@@ -121,7 +125,7 @@ def take_snapshot(
             f"{root} has more than 1 GiB of files, and each agent would get a copy.",
             "Name the large folders with --read-only, or have git ignore them.",
         )
-    protected = [f":(glob)**/{pattern}" for pattern in TEST_FILES] * choice.protect_tests
+    protected = [f":(glob)**/{pattern}" for pattern in TEST_FILES] if choice.protect_tests else []
     origin, stand_ins = survey(root, names, linked)
     if origin.secrets:
         tell(left_out_notice(origin.secrets))

@@ -55,7 +55,7 @@ def wishes_of(task: Task, *, confined: bool) -> list[Wish]:
         return []
     manifest, typed = task.manifest, task.typed
     wishes = [Wish("path", str(path)) for path in _paths_to_ask_for(task)]
-    if not task.repository:
+    if not task.IS_THE_USER_S_OWN:
         wishes += [Wish("tool", name) for name in _tools_to_ask_for(task)]
     given = {setting.partition("=")[0] for setting in typed.env}
     wishes += [Wish("variable", n) for n in manifest.env if "=" not in n and n not in given]
@@ -108,11 +108,7 @@ def _paths_to_ask_for(task: Task) -> Iterator[Path]:
     inside = [task.folder, *_typed_paths(task)]
     named = [_real(task.folder / os.path.expanduser(path)) for path in manifest.read_only]
     found = [path for path in named if not _is_within(path, [*inside, *SYSTEM_PATHS])]
-    if not task.repository:
-        copied = [task.folder, *(s for s in task.layout.values() if isinstance(s, Path))]
-        if manifest.include:
-            copied.append(task.folder / manifest.include)
-        found += paths_outside(copied, [*inside, ADAPTERS, *_files_of_its_format(task)])
+    found += paths_outside(task.copied_paths, [*inside, ADAPTERS, *_files_of_its_format(task)])
     for path in found:
         if secret := credentials_in(path, places):
             raise _refusal(task, path, secret)
@@ -136,7 +132,7 @@ def _tools_to_ask_for(task: Task) -> list[str]:
 def _typed_paths(task: Task) -> list[Path]:
     """In a task folder, a typed path could be the task's own link to somewhere else."""
     paths = map(Path, task.typed.read_only)
-    return [_real(p) for p in paths if task.repository or not p.is_relative_to(task.folder)]
+    return [_real(p) for p in paths if task.IS_THE_USER_S_OWN or not p.is_relative_to(task.folder)]
 
 
 def _links_in(folder: Path) -> Iterator[Path]:

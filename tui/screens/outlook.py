@@ -18,7 +18,7 @@ from teamrace.engine.models.local.planner import stored_bytes
 from teamrace.engine.models.local.speed_records import recall_speed
 from teamrace.engine.models.protocol import TOO_SMALL, ModelInfo
 from teamrace.engine.units import counted, format_bytes
-from teamrace.tasks.definition.task import Task
+from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.loading.repository import working_files
 from teamrace.tasks.preparing.noise import Baseline
@@ -78,7 +78,7 @@ def _race_lines(config: RunConfig, task: Task) -> Iterator[Line]:
     yield _GAP
     agents = f"{counted(config.agents, 'agent')}: {wording.shape(config)}"
     yield f"{agents}, for {wording.budget(config)}", "bold"
-    size = _repository_bytes(task.folder) if task.repository else 0
+    size = _repository_bytes(task.folder) if isinstance(task, Repository) else 0
     require_disk(config, size, runs_folder())
     for shortage in shortages(config, size, Baseline(), runs_folder()):
         yield f"⚠ {shortage}", "$warning"
