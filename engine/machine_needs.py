@@ -55,4 +55,5 @@ def require_disk(config: RunConfig, copy_bytes: int, folder: Path) -> None:
 
 
 def _disk_needed(config: RunConfig, copy_bytes: int) -> int:
-    return copy_bytes * (config.agents + _VERIFIER_COPIES * config.is_repository)
+    copies = config.agents + _VERIFIER_COPIES if config.is_repository else config.agents
+    return copy_bytes * copies

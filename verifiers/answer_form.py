@@ -18,8 +18,10 @@ def keys_read_by(scorer: Path) -> list[str]:
 
 
 def form_in_words(keys: list[str]) -> str:
-    named = f" with the key{'s' * (len(keys) > 1)} {', '.join(map(json.dumps, keys))}"
-    return "a JSON object" + named * bool(keys)
+    if not keys:
+        return "a JSON object"
+    noun = "keys" if len(keys) > 1 else "key"
+    return f"a JSON object with the {noun} {', '.join(map(json.dumps, keys))}"
 
 
 def _key(node: ast.AST, names: list[str]) -> str | None:

@@ -21,7 +21,7 @@ class TouchedFile:
     remark: str
 
     def __str__(self) -> str:
-        counts = f"+{self.added:,} -{self.removed:,}" * bool(self.added or self.removed)
+        counts = f"+{self.added:,} -{self.removed:,}" if self.added or self.removed else ""
         return f"{self.name} ({', '.join(filter(None, [self.remark, counts])) or 'mode'})"
 
 
@@ -51,7 +51,7 @@ def left_out_note(binaries: Sequence[str], refused: Sequence[str]) -> bytes:
 def describe_patch(patch: bytes) -> str:
     """The largest changes come first, so that a stray file is noticed."""
     files = sorted(touched_files(patch), key=lambda file: -file.added - file.removed)
-    more = f" and {len(files) - _NAMES_SHOWN:,} more" * (len(files) > _NAMES_SHOWN)
+    more = f" and {len(files) - _NAMES_SHOWN:,} more" if len(files) > _NAMES_SHOWN else ""
     text = f"It touches {', '.join(map(str, files[:_NAMES_SHOWN]))}{more}." if files else ""
     first = patch[:1000].partition(b"\n")[0].decode(errors="replace")
     return f"{text} {first}" if first.startswith(_LEFT_OUT) else text

@@ -115,7 +115,8 @@ class PatchVerifier:
         """Lend the copy that holds that patch, or else a new one, or the longest unused."""
         found = [pair for pair in self._idle if wanted is not None and pair[0].holds == wanted]
         found += [pair for pair in self._idle if pair[0].holds is None]
-        found += self._idle[:1] * (len(self._idle) > self._most)
+        if len(self._idle) > self._most:
+            found.append(self._idle[0])
         with contextlib.ExitStack() as stack:
             if found:
                 self._idle.remove(found[0])

@@ -17,7 +17,7 @@ _UNITS: dict[str, tuple[str, float]] = {
     name + plural: ("time", size)
     for size, names in _TIMES.items()
     for name in names.split()
-    for plural in ("", "s" * (len(name) > 2))
+    for plural in ("", "s" if len(name) > 2 else "")
 }
 _UNITS |= {
     prefix + base: (base, size)

@@ -54,7 +54,8 @@ class Transcript:
             case events.ToolResult():
                 self.results.append(Input(text=event.told, call=self.calls_left[0]))
                 # A post gets a new number each time, which makes it no less of a repeat.
-                self._outcomes += [event.text] * (event.tool != "forum_post")
+                if event.tool != "forum_post":
+                    self._outcomes.append(event.text)
                 self.begun = []
                 self._remember()
             case events.VerdictGiven(stage="rescore" | "final" | "unseen" | "remeasure"):

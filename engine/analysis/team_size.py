@@ -37,8 +37,11 @@ def choose_team_size(config: RunConfig, task: Task, model: str) -> tuple[RunConf
     for budget in sorted(alike, key=lambda budget: (budget != wanted, -len(alike[budget]))):
         advice = make_report(from_runs(alike[budget], with_likeness=False), agents).advice
         if advice and not advice.is_alone:
-            size, why = advice.best.size, counted(len(alike[budget]), "earlier run")
-            why += " of this task and model" + " on another budget" * (budget != wanted)
+            size = advice.best.size
+            why = counted(len(alike[budget]), "earlier run")
+            why += " of this task and model"
+            if budget != wanted:
+                why += " on another budget"
             why += f", which cannot yet tell it from {advice.rival.size}" if advice.rival else ""
             break
     groups = [TeamGroup(size=size, count=config.teams)] if config.teams else split(agents, size)

@@ -73,7 +73,7 @@ def serve(work: Workload, scheduler: Scheduler, vocabulary: Vocabulary) -> Timin
             else:
                 scheduler.forget(transcript)
     # Each token written is fed back once, but for a transcript's last.
-    fed_back = scheduler.tokens_written - work.agents * (not work.history)
+    fed_back = scheduler.tokens_written - (0 if work.history else work.agents)
     return Timing(
         seconds=time.perf_counter() - started,
         prompt_tokens=scheduler.tokens_computed - fed_back,

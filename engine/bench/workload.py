@@ -43,7 +43,8 @@ class Workload(Frozen):
     @property
     def prompt_tokens(self) -> int:
         """Those that must be computed while it is timed."""
-        return self.prefix * (not self.history) + self.agents * self.turns * self.tokens_in
+        prefix = 0 if self.history else self.prefix
+        return prefix + self.agents * self.turns * self.tokens_in
 
     @property
     def output_tokens(self) -> int:

@@ -65,7 +65,8 @@ def comparison_settings(
     if "team_sizes" in given or not str(agents).strip().isdecimal() or not (agents := int(agents)):
         return dict(settings)
     small = guided_size(agents) if guided_size(agents) < agents else 2
-    return {**settings, "team_sizes": [1, agents, *[small] * (agents % small == 0)]}
+    sizes = [1, agents] if agents % small else [1, agents, small]
+    return {**settings, "team_sizes": sizes}
 
 
 def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:

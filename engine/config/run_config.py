@@ -442,7 +442,8 @@ class RunConfig(TaskChoice):
             notify=group.notify or self.notify,
             redirect=group.redirect or self.redirect,
             harness=group.harness or self.harness,
-            harness_command=group.harness_command or self.harness_command * (not group.harness),
+            harness_command=group.harness_command
+            or ("" if group.harness else self.harness_command),
             own_model=group.own_model,
             prices=Prices(input=0, cached=0, output=0) if by_the_hour else group.prices,
             dollars_a_second=rate if by_the_hour else 0,

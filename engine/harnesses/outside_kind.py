@@ -120,10 +120,10 @@ class _Shift:
         self._was_full = is_stuck
 
     def _crash(self, ending: str) -> ProgramCrashedError:
-        output = self._run.last_output.strip()
-        return ProgramCrashedError(
-            f"Its program {ending}.{' It last wrote: ' * bool(output)}{output}"
-        )
+        text = f"Its program {ending}."
+        if output := self._run.last_output.strip():
+            text += f" It last wrote: {output}"
+        return ProgramCrashedError(text)
 
     async def _after_idle(self) -> str:
         if await self.turns.ends_here():

@@ -163,7 +163,9 @@ class Codex(NpmProgram):
             },
         }
         command = [str(program), "exec", "--strict-config", "--json", "--skip-git-repo-check"]
-        command += [*["resume", "--last"] * start.goes_on, "--", start.message]
+        if start.goes_on:
+            command += ["resume", "--last"]
+        command += ["--", start.message]
         files = {".codex/config.toml": tomli_w.dumps(settings)}
         readable = [program] if program == self.path else [program.parents[1]]
         return Invocation(command, readable, files, {"TOKIO_WORKER_THREADS": "2"})
@@ -202,7 +204,8 @@ class Pi(NpmProgram):
         }
         real_node = Path(node).resolve()
         command = [str(real_node), str(self.path), "--model", f"{MODEL}/{MODEL}", "--mode", "rpc"]
-        command += ["--continue"] * start.goes_on
+        if start.goes_on:
+            command.append("--continue")
         variables = {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"}
         return Invocation(command, [real_node, self._packages], files, variables)
 

@@ -58,7 +58,7 @@ def suitable_toolkits(driver: Driver) -> list[Toolkit]:
     installed = [kit for kit in map(_toolkit_of, programs) if kit and suits(kit.version, driver)]
     found = sorted(filter(_is_whole, installed), key=lambda kit: kit.version)[-1:]
     can_fetch = sys.platform == "linux" and suits(FETCHED_VERSION, driver)
-    return found + [Toolkit(FETCHED_VERSION)] * can_fetch
+    return [*found, Toolkit(FETCHED_VERSION)] if can_fetch else found
 
 
 def toolkit_advice(driver: Driver) -> str:

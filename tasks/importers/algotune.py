@@ -57,7 +57,7 @@ def read_algotune_task(folder: Path, given: Mapping[str, Value]) -> Task:
         trusts_answer=True,
         timed=True,
         # Its cvxpy tasks name ECOS, which cvxpy no longer brings.
-        packages=packages_for(imports, ["ecos"] * ("cvxpy" in imports)),
+        packages=packages_for(imports, ["ecos"] if "cvxpy" in imports else []),
         limits=Limits(seconds=300, memory_mb=8192),
         params={"n": Param(default=size, min=1), "problems": Param(default=10, min=1, max=1000)},
     )
@@ -75,6 +75,6 @@ def read_algotune_task(folder: Path, given: Mapping[str, Value]) -> Task:
             "input/task.py": code,
             "starter/solver.py": _STARTER,
         },
-        beside=(sizes,) * sizes.is_file(),
+        beside=(sizes,) if sizes.is_file() else (),
         caution=_CAUTION,
     )

@@ -79,7 +79,7 @@ def read_problem(folder: Path) -> Task:
         },
         beside=(testlib,),
         obstacle=f"lacks the file {missing.parent.name}/{missing.name}" if missing else "",
-        caution=caution * (len(cases) < _FEW_CASES),
+        caution=caution if len(cases) < _FEW_CASES else "",
         title=f"frontier-cs-{folder.name}",
     )
 

@@ -115,7 +115,7 @@ def _module_of(requirement: str) -> str:
 def obstacle_in(imports: set[str]) -> str:
     """Why code with these imports cannot run in a sandbox, if it cannot."""
     modules = {name.partition(".")[0] for name in imports}
-    return "needs Docker" * bool(modules & {"ale_bench", "frontier_cs", "harbor"})
+    return "needs Docker" if modules & {"ale_bench", "frontier_cs", "harbor"} else ""
 
 
 def needs_of_a_gpu(imports: set[str]) -> dict[str, Any]:

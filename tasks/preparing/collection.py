@@ -50,7 +50,8 @@ def _walk(top: str) -> Iterator[Path]:
         except UserError:
             is_task = True
         folders[:] = [n for n in folders if not (is_task or n[0] == "." or n == "node_modules")]
-        yield from [Path(parent)] * is_task
+        if is_task:
+            yield Path(parent)
 
 
 def _listed(name: str, label: str) -> Listed:

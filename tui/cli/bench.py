@@ -88,7 +88,7 @@ def _print(result: "Result", model: str, machine: "Machine") -> None:
     work, plan = result.trial.workload, result.trial.plan
     where = " and ".join(gpu.name for gpu in machine.gpus) or counted(plan.threads, "CPU thread")
     pauses = f", {work.pause:g} s apart" if work.pause else ""
-    history = f", a history of {work.history:,}" * bool(work.history)
+    history = f", a history of {work.history:,}" if work.history else ""
     output.say(
         f"\n{model} on {where}: {work.agents} agents, {plan.slots} loaded, a prefix of "
         f"{work.prefix:,}{history}, {work.turns} turns of {work.tokens_in} in and "

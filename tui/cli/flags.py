@@ -45,7 +45,7 @@ def _option(key: str, setting: Setting) -> Callable[[Any], Any]:
     if setting.value is None:
         gives: dict[str, Any] = {"flag_value": False} if flag.startswith("--no-") else {}
         return click.option(flag, name, is_flag=True, default=None, help=setting.text, **gives)
-    text = setting.text + " Repeatable." * setting.many
+    text = f"{setting.text} Repeatable." if setting.many else setting.text
     many = setting.many or key in _ONLY_ONCE  # Otherwise a second one would silently win.
     offer = model_names if key == "model" else None
     return click.option(

@@ -89,7 +89,7 @@ class DemoScreen(LiveScreen):
             wording.harmless(problem),
             ("\n\nThe idea\n", "bold $accent"),
             _IDEA,
-            (f"\n\n{_RECORDED}" * bool(replay), "$warning"),
+            (f"\n\n{_RECORDED}" if replay else "", "$warning"),
         )
         await self.app.push_screen_wait(Dialog(wording.shape(self.state.config), card, ["Start"]))
         if replay:

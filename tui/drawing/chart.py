@@ -62,7 +62,9 @@ class Chart:
         if self.landmark:
             level = place(0, self.landmark[1])[1]
             canvas.line((0, level), (span, level), self.faint, gap=3)
-            canvas.write(0, round(level) // 4, f" {self.landmark[0]} " * (columns > 40), self.faint)
+            canvas.write(
+                0, round(level) // 4, f" {self.landmark[0]} " if columns > 40 else "", self.faint
+            )
         for each in reversed(self.series):
             spots = [place(*point) for point in each.points]
             for start, end in itertools.pairwise(spots[:1] + spots):

@@ -51,7 +51,8 @@ def _describe(link: Link, digits: int, *, is_last: bool) -> tuple[str, str]:
         text = f"{who} improved from {wording.score(before.score, digits)} to {now}"
     posts = [str(read.event.id) for read in link.after if isinstance(read.event, events.PostRead)]
     if posts:
-        text += f" after reading post{'s' * (len(posts) > 1)} {', '.join(posts)}"
+        noun = "posts" if len(posts) > 1 else "post"
+        text += f" after reading {noun} {', '.join(posts)}"
     return "★" if is_last else "▲", text
 
 

@@ -110,7 +110,8 @@ def call_blocks(call: ToolCall, palette: Palette) -> Iterator[RenderableType]:
     for name, value in call.arguments.items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         label = f"{name}:\n" if "\n" in text else f"{name}: "
-        file = _FILE_FOR.get(name, str(call.arguments.get("path", "")) * (name in _FILE_TEXTS))
+        path = str(call.arguments.get("path", "")) if name in _FILE_TEXTS else ""
+        file = _FILE_FOR.get(name, path)
         shown = source(text, file, palette) if file else plain(text)
         shown.style = palette.colours.foreground
         yield Padding(Text.assemble(plain(label, palette.colours.secondary), shown), (0, 0, 0, 2))

@@ -128,7 +128,8 @@ def figures(report: Report) -> list[Figure]:
         )
         for key, curve in report.evidence.likeness.items()
     ]
-    names = ["", *(f"{pool.size}{'*' * bool(pool.variant)}" for pool in report.pools), ""]
+    sizes = [f"{pool.size}*" if pool.variant else str(pool.size) for pool in report.pools]
+    names = ["", *sizes, ""]
     spread = [Line("", number, _strip(number, pool.scores)) for number, pool in pools]
     found = [
         Figure(

@@ -51,11 +51,12 @@ def _rows(across: AcrossTasks) -> list[tuple[str, ...]]:
 
 def _verdict(across: AcrossTasks) -> str:
     base = pool_name(*across.arms[0])
-    sentences = (
-        f"{each.name[0].upper()}{each.name[1:]} beat {base} on {each.wins} of "
-        f"{counted(each.tasks, 'task')}{f', and tie on {each.ties}' * bool(each.ties)}."
-        for each in across.summaries()
-    )
+    sentences = []
+    for each in across.summaries():
+        name = each.name[0].upper() + each.name[1:]
+        tasks = counted(each.tasks, "task")
+        ties = f", and tie on {each.ties}" if each.ties else ""
+        sentences.append(f"{name} beat {base} on {each.wins} of {tasks}{ties}.")
     return " ".join(sentences) or "There is only one arm, so nothing is compared."
 
 

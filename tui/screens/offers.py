@@ -56,7 +56,8 @@ def _task_offer(listed: Listed) -> Offer:
 def _describe(name: str, param: Param) -> str:
     ends = (("from", param.min), ("up to", param.max))
     limits = " ".join(f"{word} {limit:g}" for word, limit in ends if math.isfinite(limit))
-    return f"Parameter {name}={param.default}{f' ({limits})' * bool(limits)}"
+    text = f"Parameter {name}={param.default}"
+    return f"{text} ({limits})" if limits else text
 
 
 def _preset_offer(preset: Preset, machine: Machine | None) -> Offer:

@@ -109,7 +109,8 @@ def _add_model_lines(
     expected, too_little = wording.prospects(config, model)
     ahead.suited = _suited(model)
     lines += [_GAP, (expected, "bold")]
-    lines += [(f"⚠ {too_little}", "$warning")] * bool(too_little and not model.constrained)
+    if too_little and not model.constrained:
+        lines.append((f"⚠ {too_little}", "$warning"))
 
 
 def _suited(model: ModelInfo) -> dict[str, str]:

@@ -83,7 +83,7 @@ class PickerScreen(Screen[str | None]):
         width = min(_NAME_WIDTH, max((len(offer.label) for _, offer in found), default=0))
         unavailable = sum(bool(offer.problem) for _, offer in found)
         rows.border_title = f"{len(found):,} of {len(self._offers):,}"
-        rows.border_subtitle = f"✗ {unavailable:,} cannot run here" * bool(unavailable)
+        rows.border_subtitle = f"✗ {unavailable:,} cannot run here" if unavailable else ""
         rows.show([(n, self._row(offer, width)) for n, offer in found])
         self.on_option_list_option_highlighted()
 
@@ -91,7 +91,7 @@ class PickerScreen(Screen[str | None]):
         faint = palette_of(self.app).colours.secondary
         name = f"{'✗' if offer.problem else ' '} {offer.label:<{width}}  ".replace("\n", " ")
         summary = prose.plain(" ".join(offer.summary.split()), faint)
-        return Text.assemble(prose.plain(name, faint * bool(offer.problem)), summary)
+        return Text.assemble(prose.plain(name, faint if offer.problem else ""), summary)
 
     @property
     def _offer(self) -> Offer | None:

@@ -27,7 +27,7 @@ class ResultScreen(Dialog):
 
     def __init__(self, folder: RunFolder, state: RunState) -> None:
         title = f"The run {state.status}" if state.ended else "The run was lost"
-        first = [REPORT] * (state.config.is_comparison and state.ended)
+        first = [REPORT] if state.config.is_comparison and state.ended else []
         self._report = _report(folder, state)
         self._path = str(folder.path / state.best.file) if state.best else ""
         self._apply = wording.how_to_apply(folder, state)

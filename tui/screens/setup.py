@@ -144,7 +144,7 @@ class SetupScreen(Screen[None]):
         from teamrace.tui.screens.picker import PickerScreen
 
         choice, entry = self.query_one(f"#{name}", Select), self.query_one("#own_task", Input)
-        typed = entry.value.strip() * (name == "task")
+        typed = entry.value.strip() if name == "task" else ""
         # After a task was chosen from a collection, the whole collection is shown again.
         folder = self._collection if typed and typed == self._chosen_task else typed
         find = functools.partial(offers.task_offers, folder or None)

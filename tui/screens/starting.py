@@ -104,7 +104,7 @@ class _ScreenPrompter(Prompter):
         if secrets := checked.ready.secrets:  # What `tell` said of them has gone by.
             lines.append((True, left_out_notice(secrets)))
         if any(line not in checked.shortages for _, line in lines):  # The form has shown those.
-            text = "\n\n".join("⚠ " * is_caution + line for is_caution, line in lines)
+            text = "\n\n".join(f"⚠ {line}" if is_caution else line for is_caution, line in lines)
             self._require("Before the race", text, START)
 
     def wait_for_setup(self) -> None:

@@ -49,11 +49,11 @@ class Leaderboard(Widget):
     def _table(self, feed: Feed, teams: list[TeamState]) -> list[Content]:
         assert feed.state
         state, is_wide = feed.state, self.size.width >= _WIDE
-        more = f"{'valid':>10}{'share':>6}" * is_wide
+        more = f"{'valid':>10}{'share':>6}" if is_wide else ""
         lines = [Content.styled(f"{'':11}{'best':>11}{'last gain':>10}{'':4}{more}", "$secondary")]
         for rank, (team, score) in enumerate(zip(teams, _scores(teams, 9), strict=True), start=1):
             share = team.spent.output_tokens / max(1, state.spent.output_tokens)
-            counts = f"{f'{team.valid}/{team.submissions}':>10}{share:>6.0%}" * is_wide
+            counts = f"{f'{team.valid}/{team.submissions}':>10}{share:>6.0%}" if is_wide else ""
             lines.append(
                 Content.assemble(
                     ("★  ", "$accent") if _leads(state, team) else (f"{rank:<3}", "$secondary"),

@@ -42,7 +42,7 @@ class TeamGrid(Widget):
         pairs, before, self._chosen = list(zip(panes, shown, strict=False)), self._chosen, chosen
         is_new_page = not first < before <= first + self.per_page
         # Panes take turns, so that no frame is long enough to hold up a key press.
-        lines_left = _LINES_AT_ONCE * (before == chosen)
+        lines_left = _LINES_AT_ONCE if before == chosen else 0
         for pane, team in pairs[self._turn % len(pairs) :] + pairs[: self._turn % len(pairs)]:
             if (
                 lines_left > 0

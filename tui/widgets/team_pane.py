@@ -76,7 +76,7 @@ class TeamPane(Widget):
         self.set_class(chosen, "-chosen")
         self.border_title = Content.assemble(
             (
-                f"{'▸ ' * chosen}Team {team.number}",
+                f"▸ Team {team.number}" if chosen else f"Team {team.number}",
                 f"bold {palette_of(self.app).team(team.number)}",
             ),
             (" ★ ", "$accent") if leads else (" · ", "$secondary"),
@@ -125,7 +125,7 @@ class TeamPane(Widget):
         gap = "  " if line.score is not None else " "
         return (
             (f"{wording.who(line):<{self._digits + 1}} ", "secondary"),
-            (wording.headline(line) + gap, "bold " * line.kind.endswith("best") + head),
+            (wording.headline(line) + gap, f"bold {head}" if line.kind.endswith("best") else head),
             (line.text, text),
         )
 
@@ -148,4 +148,6 @@ def _dots(words: list[str]) -> Content:
     signs = [(DOTS[word], word) for word in words]
     if len(words) > _MOST_DOTS:
         signs = [(f" {dot} {words.count(w)} ", w) for w, dot in DOTS.items() if w in words]
-    return Content.assemble(*((sign, "bold $error" * (word in TROUBLES)) for sign, word in signs))
+    return Content.assemble(
+        *((sign, "bold $error" if word in TROUBLES else "") for sign, word in signs)
+    )

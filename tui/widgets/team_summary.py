@@ -43,7 +43,7 @@ def doing(feed: Feed, team: TeamState) -> list[str]:
 
 
 def standing_line(team: TeamState, elapsed: float) -> Line:
-    counts = f" · {team.valid} of {team.submissions} valid" * bool(team.submissions)
+    counts = f" · {team.valid} of {team.submissions} valid" if team.submissions else ""
     if not team.best:
         return ((f"No best yet{counts}", "secondary"),)
     return (
@@ -66,10 +66,10 @@ def trouble_lines(words: list[str]) -> list[Line]:
 
 def post_line(post: KnownPost) -> Line:
     """Its marks come first, since a long title is cut."""
-    marks = f"↳{len(post.readers)}" * bool(post.readers)
+    marks = f"↳{len(post.readers)}" if post.readers else ""
     return (
         ("✉ ", "primary"),
-        ("▲" * bool(post.last_gain), "success"),
-        (f"{marks} " * bool(marks), "secondary"),
+        ("▲" if post.last_gain else "", "success"),
+        (f"{marks} " if marks else "", "secondary"),
         (post.title, "primary"),
     )

@@ -50,7 +50,10 @@ class Folder:
         """What lies at the top, without hidden entries. A folder's name ends in a slash."""
         with os.scandir(self.root) as entries:
             shown = (entry for entry in entries if not entry.name.startswith("."))
-            return sorted(each.name + "/" * each.is_dir(follow_symlinks=False) for each in shown)
+            return sorted(
+                f"{each.name}/" if each.is_dir(follow_symlinks=False) else each.name
+                for each in shown
+            )
 
     def has_room_for(self, path: str, data: bytes) -> bool:
         """Whether writing it would destroy nothing: the name is free, or holds just that."""

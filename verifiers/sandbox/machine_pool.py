@@ -175,7 +175,8 @@ class Pool:
 
     def _count_freeze(self, started: float) -> None:
         self._thawed_at = time.monotonic()
-        self._frozen_seconds += (self._thawed_at - started) * self._is_frozen
+        if self._is_frozen:
+            self._frozen_seconds += self._thawed_at - started
 
     def _reopen(self) -> None:
         self._say_to_all(b"u" if self.is_fenced else b"")
@@ -214,14 +215,15 @@ class Pool:
             return claim.kind != "verdict" and claim.cpu < FRESH_SECONDS
 
         def rank(claim: Claim) -> tuple[bool, float, bool, float]:
-            bonus = SLICE_SECONDS * (claim.state == "running")
+            bonus = SLICE_SECONDS if claim.state == "running" else 0
             served = self.accounts[claim.owner.team].served - bonus / claim.owner.team_size
             return claim.kind != "chore", served, claim.kind == "command", claim.cpu - bonus
 
         may_start, may_start_job = self._has_memory()
         running = [claim for claim in self._claims if claim.state == "running"]
         fixed = {c for c in running if c.kind != "command" or c.demand < _IDLE or is_fresh(c)}
-        free: float = max(1, self.cores - len(self.timing_cpus) * self.is_fenced)
+        fenced_off = len(self.timing_cpus) if self.is_fenced else 0
+        free: float = max(1, self.cores - fenced_off)
         free -= sum(c.demand for c in fixed if not (c.kind == "admitted" and self.is_fenced))
         # One fresh command may always start, so that a quick one never waits for a long verdict.
         has_lane = not any(is_fresh(claim) and claim.demand >= _IDLE for claim in running)

@@ -57,9 +57,12 @@ def fault_of(url: str, response: httpx.Response) -> Exception:
     status, text = response.status_code, response.text
     if status in (401, 402, 403, 404) or _NO_CREDIT.search(text):
         return refusal(url, response)
-    reason, wait = _complaint(response), _retry_after(response.headers.get("retry-after", ""))
+    reason = _complaint(response)
+    wait = _retry_after(response.headers.get("retry-after", ""))
     if status in (408, 429):
-        return ServerFaultError("busy", reason + f", wait {wait:.0f} s" * (wait >= 1), wait)
+        if wait >= 1:
+            reason += f", wait {wait:.0f} s"
+        return ServerFaultError("busy", reason, wait)
     if status in (502, 503, 504) and not _BUSY.search(text):
         return ServerFaultError("down", reason, wait)
     return fault_in(text, reason, "failed" if response.is_server_error else "refused")

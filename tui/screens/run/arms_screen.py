@@ -55,17 +55,17 @@ class ArmsScreen(RunScreen):
             "cost": wording.dollars(sum(team.spent.dollars for team in teams)),
         }
         lines = [
-            Text.assemble((f"{name:<7}", faint), (value, "bold" * (name == "best")))
+            Text.assemble((f"{name:<7}", faint), (value, "bold" if name == "best" else ""))
             for name, value in facts.items()
         ]
         lines.append(Text())
         for team in teams[: max(0, height - len(lines))]:
-            mark = " ★" * (team.number == leader) + wording.marks(team)
+            star = " ★" if team.number == leader else ""
             lines.append(
                 Text.assemble(
                     (f"t{team.number:<6}", faint),
                     wording.team_score(team),
-                    (mark, self.palette.colours.accent),
+                    (star + wording.marks(team), self.palette.colours.accent),
                 )
             )
         return Text("\n").join(lines)

@@ -105,7 +105,8 @@ class SearchScreen(RunScreen):
         elif isinstance(event, events.VerdictGiven):
             whole = f"{wording.score(event.score) if event.valid else event.outcome} {whole}"
         start = max(0, whole.lower().find(wanted.lower()) - 12)
-        excerpt = prose.plain("…" * bool(start) + " ".join(whole[start : start + 300].split()))
+        words = " ".join(whole[start : start + 300].split())
+        excerpt = prose.plain(f"…{words}" if start else words)
         excerpt.highlight_words([wanted] if wanted else [], "bold underline", case_sensitive=False)
         who = f"t{event.team} {f'a{event.agent}' if event.agent else 'you'}"
         return Text.assemble(f"{who:<7} {_SIGNS[event.type]} ", excerpt)

@@ -90,7 +90,9 @@ class StoryScreen(RunScreen):
         ]
         ticks = round_ticks(state.raced, TIME_STEPS)
         chart = Chart(series, ticks, format_duration, faint, None, scale.score if scale else None)
-        caption = "Each team's best" + ", on a log scale of the gap to the best" * bool(scale)
+        caption = "Each team's best"
+        if scale:
+            caption += ", on a log scale of the gap to the best"
         return [Text(caption, faint), *chart.render(width, height)]
 
     def _answer(self, story: Story, height: int) -> RenderableType:
@@ -98,9 +100,9 @@ class StoryScreen(RunScreen):
         if picture := story.verdict.picture:
             return Drawn(picture, self.palette.colours, height)
         lines = (story.changes or story.answer).split("\n")
-        text = "\n".join(
-            lines[:_ANSWER_LINES] + ["… b shows the rest."] * (len(lines) > _ANSWER_LINES)
-        )
+        text = "\n".join(lines[:_ANSWER_LINES])
+        if len(lines) > _ANSWER_LINES:
+            text += "\n… b shows the rest."
         if story.changes:
             return Text("Against the best before it:\n") + prose.diff(text, self.palette)
         return prose.source(text, story.verdict.file, self.palette)
