@@ -37,6 +37,10 @@ def read_answer(data: bytes, schema: dict[str, Any] | None) -> Any:
         hint = " It seems to be cut short." if error.pos >= len(text.rstrip()) else ""
         if text.startswith("...", error.pos):
             hint = " Give every value in full, with no `...`."
+        elif not text.lstrip().startswith(("{", "[")):
+            if schema and schema.get("required"):
+                hint = f" It must be {form_in_words(schema['required'])}."
+            hint += " If this is a program, run it, and submit the JSON that it makes."
         raise InvalidAnswerError(
             f"The answer is not valid JSON: {error.msg} at line {error.lineno}, "
             f"column {error.colno}.{hint}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
@@ -14,6 +15,7 @@ MOST_SAVED = 3
 
 _LANGUAGES = {
     "python": (".py", "python"),
+    "python3": (".py", "python"),
     "py": (".py", "python"),
     "bash": (".sh", "bash"),
     "sh": (".sh", "bash"),
@@ -58,8 +60,8 @@ def save_code_blocks(workspace: Workspace, text: str, turn: int) -> list[SavedBl
         own_name = f"block_{turn}_{number}{suffix}"
         if answer_name:
             title = code.partition("\n")[0] if code.startswith(("#", "//")) else ""
-            names = [n for n in _FILE_NAME.findall(f"{title}\n{prose}") if n.endswith(suffix)]
-            names.append(own_name)
+            given = _name_in(title, suffix) or _name_in(prose, suffix)
+            names = [given, own_name] if given else [own_name]
         else:  # The whole folder is the answer, and this is no part of it yet.
             names = [f"{STATE_FOLDER}/{own_name}"]
         folder = workspace.folder
@@ -69,3 +71,10 @@ def save_code_blocks(workspace: Workspace, text: str, turn: int) -> list[SavedBl
                 command = f"{runner} {path}" if runner else ""
                 saved.append(SavedBlock(path, command, answer_name.endswith(suffix)))
     return saved
+
+
+def _name_in(text: str, suffix: str) -> str:
+    """The one file of this kind that a text names. A module of Python's must not be shadowed."""
+    names: set[str] = {name for name in _FILE_NAME.findall(text) if name.endswith(suffix)}
+    name = names.pop() if len(names) == 1 else ""
+    return "" if name.removesuffix(".py") in sys.stdlib_module_names else name

@@ -50,7 +50,8 @@ def apply_edit(text: str, old: str, new: str) -> str:
     """An exact match wins. Failing that, spaces at the ends of lines are ignored."""
     lines = re.split(r"\r?\n", old)
     exact = r"\r?\n".join(map(re.escape, lines))
-    loose = r"[ \t\r]*\n".join(re.escape(line.rstrip()) for line in lines)
+    trimmed = [*(line.rstrip() for line in lines[:-1]), lines[-1]]
+    loose = r"[ \t\r]*\n".join(map(re.escape, trimmed))
     for pattern in (exact, loose):
         matches = list(re.finditer(pattern, text)) if pattern else []
         if len(matches) == 1:

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -17,6 +18,8 @@ MAX_COMMAND_BYTES = 100_000
 FIRST_MOMENTS = 2
 """A job that ends within this many seconds answers as a command does."""
 _MOST_OUTPUT = 20_000
+_SENT_AWAY = re.compile(r"(?m) &(?: *$| +(?:echo|disown|sleep)\b)")
+_NOTHING_OUTLIVES = "[What it started with & has ended with it. Use `background`, without the &.]"
 
 
 class Shell(AgentTool):
@@ -52,7 +55,7 @@ With `background`, it runs as a job while you go on."""
         except OSError as error:
             raise BadCallError(f"The command could not be run: {error}. Try again.") from None
         if result.ok:
-            return _told(result.output)
+            return self._success(result.output)
         advice = _about_missing_files(call, result.output)
         if result.machine_fault:
             advice = " That is no fault of yours. Try again later."
@@ -79,6 +82,11 @@ With `background`, it runs as a job while you go on."""
         output = output_of(job.id, call.workspace.folder, _MOST_OUTPUT)
         if job.has_failed:
             return _told(output, f"{job.ending}.{_about_missing_files(call, output)}")
+        return self._success(output)
+
+    def _success(self, output: str) -> str:
+        if _SENT_AWAY.search(self.command) and "wait" not in self.command:
+            return f"{_told(output)}\n{_NOTHING_OUTLIVES}"
         return _told(output)
 
     @classmethod

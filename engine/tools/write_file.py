@@ -1,9 +1,10 @@
 """The `write_file` tool."""
 
+import json
 from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import JsonValue
+from pydantic import JsonValue, field_validator
 
 from teamrace.engine.tools.tool import AgentTool, CallContext, Summary
 
@@ -15,6 +16,12 @@ class WriteFile(AgentTool):
 
     path: str
     content: str
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _json_as_text(cls, content: object) -> object:
+        """A model may give a JSON file's content as the value itself."""
+        return json.dumps(content) if isinstance(content, dict | list) else content
 
     async def run(self, call: CallContext) -> str:
         call.workspace.folder.write(self.path, self.content.encode())

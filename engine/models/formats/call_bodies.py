@@ -20,14 +20,16 @@ from teamrace.verifiers.common.text import storable
 Found = tuple[list[ToolCall], int]
 ReadBody = Callable[[re.Match[str], bool], Found]
 
-_DECODER = json.JSONDecoder(strict=False)
-_NEXT_OBJECT = re.compile(r'\s*,?\s*(?=\{\s*"(?:name|tool_call_id|tool_name)"\s*:)')
+_NEXT_OBJECT = re.compile(r'\s*[,;]?\s*(?=\{\s*"(?:name|tool_call_id|tool_name)"\s*:)')
+_CALL_KEYS = {"name", "tool_name", "arguments", "parameters", "id", "tool_call_id", "type"}
 _LIST_START = re.compile(r"\[\s*")
 _LIST_END = re.compile(r"\s*\]")
 _ONLY_TAGS_LEFT = re.compile(r"(?:\s*<[^<>\s]+>)*\s*\Z")
 
 _GEMMA_TOKEN = re.compile(
-    r'\s*(?:<\|"\|>(?P<text>.*?)<\|"\|>|(?P<key>[\w.$-]+)\s*(?=:)|[][{}:,]|[\w.+-]+)', re.DOTALL
+    r'\s*(?:<\|"\|>(?P<text>.*?)<\|"\|>|(?P<key>[\w.$-]+)\s*(?=:)|[][{}:,]|[\w.+-]+'
+    r'|"(?:[^"\\]|\\.)*")',
+    re.DOTALL,
 )
 _NESTED_TAG = re.compile(r"\]<\]minimax\[>\[<(?P<closes>/?)(?P<name>[^<>\s/]+)>")
 
@@ -53,6 +55,8 @@ def json_calls(head: re.Match[str], is_cut: bool) -> Found:
             raise MalformedCallError('it must be an object with "name" and "arguments"')
         name = found.get("name", found.get("tool_name"))
         arguments = found.get("arguments", found.get("parameters", {}))
+        if isinstance(arguments, dict):  # An argument may have slipped out of their braces.
+            arguments = {key: found[key] for key in found if key not in _CALL_KEYS} | arguments
         calls.append(call_from_json(storable(str(found.get("id", ""))), name, arguments))
         if not (following := _NEXT_OBJECT.match(reply, position)):
             break
@@ -153,8 +157,11 @@ class TaggedArguments:
         endings = [rf"{self.value_end}(?=\s*(?:{self.key}|{self.call_end}))"]
         if not is_cut:
             last = _ONLY_TAGS_LEFT.pattern
-            endings += [rf"{self.value_end}(?={last})", rf"(?={self.call_end}{last})"]
-        end = re.compile(f"{self.padding}(?:{'|'.join(endings)})").search(reply, key.end())
+            endings.append(rf"{self.value_end}(?=(?:\s*</tool_call>)?\s*\Z)")
+            # A tag just before the call's end may be the value's closing tag, misspelt.
+            endings.append(rf"(?<![>\s])\s*(?={self.call_end}{last})")
+        found = (re.compile(self.padding + each).search(reply, key.end()) for each in endings)
+        end = next(filter(None, found), None)
         if not end:
             raise AmbiguousCallError(f"the value of {key['key']} needs {closing}")
         value = reply[key.end() : end.start()]
@@ -192,6 +199,16 @@ def _typed(text: str) -> Any:
     return text
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("it gives a key twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_without_repeats)
+
+
 def _json_value(reply: str, position: int, *, may_lack_brace: bool) -> tuple[Any, int]:
     try:
         found, end = _DECODER.raw_decode(reply, position)
@@ -200,7 +217,7 @@ def _json_value(reply: str, position: int, *, may_lack_brace: bool) -> tuple[Any
         if may_lack_brace and written.endswith("}") and _ONLY_TAGS_LEFT.match(reply, error.pos):
             with contextlib.suppress(ValueError):
                 return _DECODER.decode(written + "}"), error.pos
-        if as_python := python_literal(reply, position):
+        if as_python := python_literal(reply, position, may_lack_brace=may_lack_brace):
             return as_python
         raise MalformedCallError(_explained(error)) from None
     except (ValueError, RecursionError) as error:

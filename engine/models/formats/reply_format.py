@@ -2,7 +2,7 @@
 
 import functools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from teamrace.engine.models.formats.call_bodies import (
     AmbiguousCallError,
@@ -20,6 +20,9 @@ from teamrace.engine.models.formats.call_styles import (
 from teamrace.engine.models.formats.thinking_styles import THINK, THINKING_STYLES, ThinkingStyle
 from teamrace.engine.models.protocol import ToolCall
 
+CUT_OFF = "it was cut off. Keep calls short, and have a program write long or repetitive data"
+_END_OF_UNSEEN_THINKING = re.compile(f"^{THINK.end}", re.MULTILINE)
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -30,6 +33,8 @@ class Parts:
     """Where in the reply its last call ends."""
     is_untagged: bool = False
     """Whether that call is only JSON, which any text after it would make a mere example."""
+    is_thinking: bool = False
+    """Whether the reply ends within its thinking."""
 
 
 @dataclass(frozen=True)
@@ -73,16 +78,14 @@ class ReplyFormat:
 
     @functools.cached_property
     def marks(self) -> list[tuple[re.Pattern[str], "_Mark"]]:
-        """All that can change how the text after it is read. Of two at one place, the first wins.
-
-        A mark after a backtick is only being talked about.
-        """
+        """All that changes how the text after it is read. Of two at one place, the first wins."""
         patterns: list[tuple[str, _Mark]] = [(style.head, _Head(style)) for style in self.calls]
         patterns += [(f"{LINE_START}(?:{style.tag})", _Attempt(style)) for style in self.calls]
         for thinking in self.thinking:
-            patterns.append((re.escape(thinking.start) + "(?!`)", _Start(thinking)))
+            patterns.append((thinking.start_pattern, _Start(thinking)))
             if not thinking.end_is_shared:
-                patterns.append((re.escape(thinking.end) + "(?!`)", _End()))
+                not_in_a_sentence = f"(?!(?<= ){re.escape(thinking.end)} )"
+                patterns.append((f"{not_in_a_sentence}(?:{thinking.end_pattern})", _End()))
         return [
             (re.compile(pattern, re.MULTILINE), mark)
             for pattern, mark in patterns
@@ -91,8 +94,15 @@ class ReplyFormat:
 
 
 USUAL_FORMAT = ReplyFormat.of(COMMON, THINK)
+_LLAMA = CALL_STYLES["Llama 3"]
 ANY_FORMAT = ReplyFormat(
-    calls=(*CALL_STYLES.values(), UNTAGGED), thinking=(THINK, *THINKING_STYLES.values())
+    calls=(
+        *(style for style in CALL_STYLES.values() if style is not _LLAMA),
+        # From a model of any other family, this is only JSON.
+        replace(_LLAMA, must_end_reply=True),
+        UNTAGGED,
+    ),
+    thinking=(THINK, *THINKING_STYLES.values()),
 )
 """For a server, whose model's template is not known."""
 
@@ -138,6 +148,7 @@ class _Reading:
     thought_until: int = 0
     calls_start: int = 0
     calls_end: int = 0
+    is_thinking: bool = False
     last_style: CallStyle | None = None
     thoughts: list[str] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
@@ -164,9 +175,11 @@ class _Reading:
         return True
 
     def think(self, style: ThinkingStyle) -> None:
-        thought, end, _ = self.raw[self.position :].partition(style.end)
+        end = re.compile(style.end_pattern).search(self.raw, self.position)
+        thought = self.raw[self.position : end.start() if end else None]
         self.thoughts.append(thought.lstrip().removeprefix(style.start))
-        self.position = self.thought_until = self.position + len(thought) + len(end)
+        self.is_thinking = not end
+        self.position = self.thought_until = end.end() if end else len(self.raw)
 
     def parts(self) -> Parts:
         text = "".join(self.texts)
@@ -177,7 +190,8 @@ class _Reading:
             is_unique = call.id and all(call.id != earlier.id for earlier in calls)
             calls.append(call if is_unique else call.model_copy(update={"id": f"call_{number}"}))
         thinking = "\n\n".join(filter(None, map(str.strip, self.thoughts)))
-        return Parts(thinking, text.strip(), calls, self.calls_end, self.last_style is UNTAGGED)
+        is_untagged = self.last_style is UNTAGGED
+        return Parts(thinking, text.strip(), calls, self.calls_end, is_untagged, self.is_thinking)
 
     def _next_mark(self) -> tuple[re.Match[str], _Mark] | None:
         found = []
@@ -240,11 +254,15 @@ class _Reading:
         end = len(self.raw)
         if closing and not isinstance(error, AmbiguousCallError):
             end = after_closings(style, self.raw, closing.start())
-        # An end of thinking that lies in the broken call still shows that all before was thought.
-        for thinking in self.format.thinking:
-            if self.calls and thinking.end in self.raw[head.end() : end] and not self.thoughts:
-                self.calls.clear()
-        self._add([ToolCall(id="", error=str(error))], style, end)
+        # The broken call may be a draft, in thinking that the prompt opened.
+        may_be_thinking = not self.thoughts and not self.format.thinking_is_off
+        thinking_end = _END_OF_UNSEEN_THINKING.search(self.raw, head.end(), end)
+        if may_be_thinking and thinking_end:
+            self._take_as_thought(thinking_end)
+        elif self.is_cut and not closing:
+            self._add([ToolCall(id="", error=CUT_OFF)], style, end)
+        else:
+            self._add([ToolCall(id="", error=str(error))], style, end)
 
     def _add(self, calls: list[ToolCall], style: CallStyle, end: int) -> None:
         if not self.calls:

@@ -19,9 +19,23 @@ class ThinkingStyle:
     def closing(self) -> str:
         return self.end + self.then
 
+    @property
+    def start_pattern(self) -> str:
+        """Within a sentence or a line of code, the mark is only being talked about."""
+        return rf"(?:^|(?<=[>\]])|(?<=>assistant)) *{re.escape(self.start)}"
+
+    @property
+    def end_pattern(self) -> str:
+        """Between quotes, the mark is only being talked about."""
+        end = re.escape(self.end)
+        return rf"""(?<![`'"]){end}|{end}(?![`'"])"""
+
 
 THINK = ThinkingStyle("<think>", "</think>", then="\n\n")
 """Qwen, GLM, DeepSeek, Kimi K2, MiniMax M2, Nemotron, Granite and SmolLM3."""
+
+APRIEL = ThinkingStyle("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]", then="\n")
+"""Its template may name only the end."""
 
 THINKING_STYLES = {
     "gpt-oss": ThinkingStyle(
@@ -38,6 +52,9 @@ THINKING_STYLES = {
     ),
     "MiniMax M3": ThinkingStyle("<mm:think>", "</mm:think>"),
     "Cohere": ThinkingStyle("<|START_THINKING|>", "<|END_THINKING|>"),
+    "Apertus": ThinkingStyle("<|inner_prefix|>", "<|inner_suffix|>"),
+    "Apriel": APRIEL,
+    "Solar": ThinkingStyle("<|think|>", "<|end|>", then="<|begin|>assistant", end_is_shared=True),
     "<think>": THINK,
 }
 
@@ -47,7 +64,7 @@ _OWN_TAG = re.compile(r"<((?:\w+[:|])think|think:\w+)>")
 def thinking_style_in(text: str) -> ThinkingStyle | None:
     """The style that a template uses. Many families only add their own name to the usual tag."""
     for style in THINKING_STYLES.values():
-        if style.start in text:
+        if style.start in text or (style is APRIEL and style.end in text):
             return style
     if tag := _OWN_TAG.search(text):
         return ThinkingStyle(tag[0], f"</{tag[1]}>")

@@ -52,8 +52,12 @@ class ChatTemplate:
             self._renderer = TemplateRenderer(source, effort, bos, eos)
             self._renderer.render([message("user", FIRST_INPUT)])
         except Exception as error:  # A template is a program, and can raise anything.
-            fix = "Choose another --reasoning-effort." if effort else "Use another GGUF."
-            raise UserError(f"The model's chat template fails: {error}", fix) from None
+            fix = "Use another GGUF."
+            if effort:
+                ChatTemplate(source, bos=bos, eos=eos)  # This raises if the effort is not at fault.
+                fix = "Choose another --reasoning-effort."
+            cause = f"The model's chat template fails: {str(error).rstrip('.')}."
+            raise UserError(cause, fix) from None
         self.habits = habits_of(self._renderer)
         self.takes_effort = self._renderer.takes_effort
         self.thinks = self.habits.thinking is not None and effort != "none"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from teamrace.engine import prompts
 from teamrace.engine.models import loops
+from teamrace.engine.models.formats.call_styles import COMMON
 from teamrace.engine.models.formats.reply_format import USUAL_FORMAT, Parts, ReplyFormat
 from teamrace.engine.models.local.native import Logits
 from teamrace.engine.models.local.sampler import Sampler
@@ -48,6 +49,7 @@ class ReplyWriter:
         self._thinking = reply_format.thinking[0]
         self._starts_thinking = starts_thinking
         self._is_thinking = starts_thinking and not opening
+        self._follows_a_mark = False
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
     def write(self, logits: Logits) -> list[int]:
@@ -81,8 +83,8 @@ class ReplyWriter:
 
     def _would_talk_past_its_calls(self, token: int) -> bool:
         """A model that goes on after its calls makes up their results, and then believes them."""
-        if self._is_thinking or self.cut or self._format.only_last_calls:
-            return False  # The call may only be under consideration.
+        if not self._format.thinking_is_off or self._format.only_last_calls or self._is_thinking:
+            return False  # A model that thinks has planned its reply, or is only weighing a call.
         last_tag = self._format.calls[0].last_tag
         ending = self.text[-_LONGEST_ENDING:].rstrip()
         is_closed = bool(last_tag) and ending.endswith(last_tag)
@@ -90,7 +92,7 @@ class ReplyWriter:
             following = self._vocabulary.piece(token).decode(errors="replace").strip()
             if following[:1] in "<[]{" and following != self._thinking.end:
                 return False  # It is space, or may begin the next call.
-        elif not ending.endswith("}"):
+        elif not ending.endswith("}") or self._format.calls[0] is not COMMON:
             return False
         parts = self.parts()
         if not parts.calls or parts.calls[-1].error or self.text[parts.calls_end :].strip():
@@ -102,9 +104,11 @@ class ReplyWriter:
         self.tokens.append(token)
         self.text += self._decoder.decode(self._vocabulary.piece(token))
         mark = self._thinking.end if self._is_thinking else self._thinking.start
-        if mark in self.text[max(0, before - len(mark) + 1) :]:
-            # Once a call has begun, the mark may be in one of its values.
-            self._is_thinking = not self._is_thinking and not self.parts().calls
+        # What follows a mark can change its meaning, so the token after it is looked at too.
+        has_mark = mark in self.text[max(0, before - len(mark) + 1) :]
+        if has_mark or self._follows_a_mark:
+            self._is_thinking = self.parts().is_thinking
+        self._follows_a_mark = has_mark
 
     def _end_thinking(self) -> None:
         """After a bare closing tag, a model tends to go on thinking in its reply."""

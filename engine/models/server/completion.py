@@ -1,12 +1,12 @@
 """Put a server's reply together from its streamed chunks."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from teamrace.engine.models.formats.call_styles import CALL_START
 from teamrace.engine.models.formats.call_values import call_from_json
-from teamrace.engine.models.formats.reply_format import ANY_FORMAT
+from teamrace.engine.models.formats.reply_format import ANY_FORMAT, CUT_OFF
 from teamrace.engine.models.loops import without_loop
 from teamrace.engine.models.protocol import OnText, Reply, Served, ToolCall, Usage
 from teamrace.engine.models.server.faults import ServerFaultError, fault_in, message_of
@@ -103,6 +103,10 @@ class Completion:
             parts = ANY_FORMAT.split(CALL_START + content, is_cut=is_cut)
         else:
             parts = ANY_FORMAT.split(content, is_cut=is_cut)
+        if is_cut and not (thinking or parts.thinking or is_bare_call):
+            # All of the text may be thinking that the prompt opened, and that never ended.
+            cut_off = [ToolCall(id=call.id, name=call.name, error=CUT_OFF) for call in parts.calls]
+            parts = replace(parts, calls=cut_off)
         calls = self._parsed_calls()
         raw = content + _scrubbed("".join(f"\n{c.name}({c.arguments})" for c in self._calls))
         estimate = Usage(

@@ -39,6 +39,10 @@ from teamrace.engine.teams.forum import NEWEST_LISTED
         (call("job", id=1), "shell with background starts one"),
         (call("submissions", id=3), "Submit an answer first"),
         (call("forum_post", title="t", body="", files="absent.py"), "No such file"),
+        (call("shell", command="sleep 5 &"), "has ended with it"),
+        (call("write_file", path="a", content=[1]), "Wrote a."),
+        (call("submit", answer="import json"), 'the key "sequence". If this is a program'),
+        ("Unlike random.py:\n```python3\nx = 1\n```", "saved as block_1_1.py"),
         ("I am done.", "keep working"),
     ],
 )

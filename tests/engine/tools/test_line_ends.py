@@ -2,6 +2,7 @@ import pytest
 
 from support.scripted import Race, call, steps
 from teamrace.engine.tools.edit_file import apply_edit
+from teamrace.verifiers.sandbox.files import FileToolError
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,9 @@ async def test_lines_are_numbered_as_the_shell_numbers_them(tmp_path):
         + call("shell", command="sed -n 3p a")
     )
     assert (await Race(tmp_path, script, agent_turns=1)).results()[1:] == ["three\n", "three"]
+
+
+def test_only_spaces_that_end_a_line_are_ignored():
+    assert apply_edit("if a:\n    b", "if a: \n    ", "if c:\n    ") == "if c:\n    b"
+    with pytest.raises(FileToolError, match="not there"):
+        apply_edit("n = 100", "n = 1 ", "n = 2 ")

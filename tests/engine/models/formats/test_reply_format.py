@@ -199,7 +199,7 @@ REMOVE = as_json("shell", {"command": "rm -r ."})
     [
         f"I could {REMOVE} but no.</think>Done.",
         f"{REMOVE}</think>Done.",
-        f"<think>a</think>Hm.<think>{REMOVE}</think>Done.",
+        f"<think>a</think>Hm.\n<think>{REMOVE}</think>Done.",
         f"[THINK]{REMOVE}[/THINK]Done.",
         f"<|channel>thought\n{REMOVE}<channel|>Done.",
         f"<|channel|>analysis<|message|>{REMOVE}<|end|><|start|>assistant"
@@ -248,3 +248,55 @@ def test_a_value_that_python_would_change_is_refused(written):
     (call,) = USUAL_FORMAT.split(raw).calls
     assert "not valid JSON" in call.error
     assert ('write each " as \\"' in call.error) == written.startswith('"')
+
+
+LIST = as_xml("shell", {"command": "ls"})
+
+
+@pytest.mark.parametrize(
+    ("raw", "starts_thinking"),
+    [
+        (f"The log has a `</think>` tag. I could run\n{REMOVE}but no.\n</think>\n{LIST}", True),
+        (f'It holds "</think>". I could run\n{REMOVE}but no.\n</think>\n{LIST}', True),
+        (f"So I call `ls`</think>{LIST}", True),
+        (f"</think>I will strip the <think> tag.\n{LIST}", True),
+        (f"I should use\n<tool_call> tags.\n</think>\n\n{LIST}", False),
+        (f"{LIST}I removed the </think> marker.", False),
+        (f'Not this:\n{{"name": "shell", "parameters": {{"command": "rm"}}}}\nBut:\n{LIST}', False),
+    ],
+)
+def test_marks_that_are_only_talked_about_change_nothing(raw, starts_thinking):
+    parts = ANY_FORMAT.split(raw, starts_thinking=starts_thinking)
+    assert read(parts) == [("shell", {"command": "ls"}, None)]
+
+
+@pytest.mark.parametrize(
+    "content", ["<a>\n  <parameter>fast</parameter>\n</a>", "<parameter>fast</parameter>"]
+)
+def test_a_value_that_ends_in_markup_is_whole(content):
+    parts = USUAL_FORMAT.split(as_xml("f", {"content": content}))
+    assert read(parts) == [("f", {"content": content}, None)]
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        as_xml("f", {"content": "print(1)"}).replace("</parameter>", "</content>"),
+        r"""<tool_call>{"name": "f", "arguments": {"c": "sed 's/\(.*\)/\1/'"}}</tool_call>""",
+        r'''<tool_call>{"name": "f", "arguments": {"c": """x = r"\b" """}}</tool_call>''',
+        '<tool_call>{"name": "f", "arguments": {"c": 1, "c": 2}}</tool_call>',
+    ],
+)
+def test_a_call_whose_value_would_be_changed_is_refused(raw):
+    (call,) = USUAL_FORMAT.split(raw).calls
+    assert call.error
+
+
+def test_an_argument_outside_its_braces_is_kept():
+    raw = '<tool_call>{"name": "f", "arguments": {"a": 1}, "b": 2}</tool_call>'
+    assert read(USUAL_FORMAT.split(raw)) == [("f", {"a": 1, "b": 2}, None)]
+
+
+def test_a_call_that_a_limit_cut_is_told_so():
+    (call,) = USUAL_FORMAT.split(LIST.partition("ls")[0], is_cut=True).calls
+    assert "cut off" in call.error

@@ -113,6 +113,10 @@ THINKERS = {
     "MiniMax-M3": ("<mm:think>", "</mm:think>"),
     "NVIDIA-Nemotron-Nano-v2": ("<think>", "</think>"),
     "HuggingFaceTB-SmolLM3-3B": ("<think>", "</think>"),
+    "Apriel-1.6-15b-Thinker-fixed": ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    "unsloth-Apriel-1.5": ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
+    "Apertus-8B-Instruct": ("<|inner_prefix|>", "<|inner_suffix|>"),
+    "upstage-Solar-Open-100B": ("<|think|>", "<|end|>"),
 }
 
 

@@ -1,5 +1,6 @@
 import contextlib
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from jsonschema import validate
 
 from teamrace.engine.config.value_types import Sampling
 from teamrace.engine.models.formats.call_styles import COMMON
-from teamrace.engine.models.formats.reply_format import ReplyFormat
+from teamrace.engine.models.formats.reply_format import USUAL_FORMAT, ReplyFormat
 from teamrace.engine.models.formats.thinking_styles import THINKING_STYLES
 from teamrace.engine.models.local.grammar import one_call_grammar
 from teamrace.engine.models.local.native import Context
@@ -86,7 +87,7 @@ def written(vocabulary, wanted, limits, thinking):
     while not writer.finished:
         fed += writer.write(favouring(vocabulary, {next(tokens, word): 1}))
     assert fed == writer.tokens
-    assert len(fed) <= writer.sampled <= limits.tokens
+    assert len(fed) == writer.sampled == limits.tokens
     return writer.parts()
 
 
@@ -104,8 +105,8 @@ def test_with_thinking_off_a_model_that_begins_it_is_stopped_at_once(vocabulary,
 
 
 def test_the_start_of_thinking_within_a_value_is_left_alone(vocabulary):
-    call = COMMON.example.replace("VALUE", "a <think> b")
-    (read,) = written(vocabulary, call, ReplyLimits(60, 0), None).calls
+    call = "I strip the `<think>` tag.\n" + COMMON.example.replace("VALUE", "a <think> b")
+    (read,) = written(vocabulary, call, ReplyLimits(80, 0), None).calls
     assert read.arguments == {"KEY": "a <think> b"}
 
 
@@ -149,12 +150,17 @@ def test_a_reply_that_loops_is_cut_early(vocabulary):
     ],
 )
 def test_a_reply_ends_where_it_would_make_up_the_result_of_its_calls(vocabulary, calls):
-    writer = ReplyWriter(
-        vocabulary, Sampler(vocabulary, Sampling(temperature=0), 1), ReplyLimits(999, 0)
-    )
+    sampler = Sampler(vocabulary, Sampling(temperature=0), 1)
+    direct = replace(USUAL_FORMAT, thinking_is_off=True)
+    writer = ReplyWriter(vocabulary, sampler, ReplyLimits(999, 0), direct)
     tokens = iter(vocabulary.tokenize(f"{calls}Then it printed 42."))
     while not writer.finished:
         writer.write(favouring(vocabulary, {next(tokens): 1}))
     assert writer.text == calls
     assert writer.cut is None
     assert writer.parts().calls
+
+
+def test_a_model_that_thinks_may_talk_between_its_calls(vocabulary):
+    reply = f"<think>Hm.</think>{COMMON.example}\nNow run it:\n{COMMON.example}"
+    assert len(written(vocabulary, reply, ReplyLimits(120, 50), None).calls) == 2

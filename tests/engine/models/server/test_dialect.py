@@ -189,3 +189,11 @@ async def test_a_server_that_refuses_to_require_a_call_is_no_longer_asked_to(tmp
 
     bodies, _ = await finished(tmp_path, script, turns=3)
     assert ["tool_choice" in body for body in bodies] == [False, True, False, False]
+
+
+async def test_a_call_in_cut_text_that_may_all_be_thinking_is_not_run(tmp_path):
+    considered = json.dumps({"name": "shell", "arguments": {"command": "echo ran"}})
+    text = f"I could run\n<tool_call>{considered}</tool_call>\nbut no, because"
+    _, events = await finished(tmp_path, lambda _: stream({"content": text}, finish="length"), 1)
+    (result,) = of(events, "tool_result")
+    assert "cut off" in result.text
