@@ -48,12 +48,13 @@ class Tools:
 def find_tools(folder: Path, commands: Iterable[str], *, only_named: bool, confined: bool) -> Tools:
     """With `only_named`, a toolchain is offered only if one of `commands` uses it."""
     words = {word for command in commands for word in _FIRST_WORDS.findall(command)}
-    tools = Tools(path=_users_path(folder))
+    if only_named:  # A task folder has a Python of its own.
+        words = {word for word in words if not word.startswith(("python", "pip"))}
+    may_use_pyenv = bool(words) or not (only_named and confined)
+    tools = Tools(path=_users_path(folder, may_use_pyenv))
     for programs, find in _FINDERS.items():
         if not only_named or words.intersection(programs.split()):
             find(tools)
-    if only_named:  # A task folder has a Python of its own.
-        words = {word for word in words if not word.startswith(("python", "pip"))}
     for word in sorted(words):
         program = shutil.which(word, path=os.pathsep.join(map(str, tools.path)))
         if program and not all(
@@ -65,11 +66,13 @@ def find_tools(folder: Path, commands: Iterable[str], *, only_named: bool, confi
     return tools
 
 
-def _users_path(folder: Path) -> list[Path]:
+def _users_path(folder: Path, may_use_pyenv: bool) -> list[Path]:
     """pyenv's shims give way to the versions that they would start in the repository."""
     path: list[Path] = []
     for entry in map(Path, filter(os.path.isabs, os.get_exec_path())):
         if entry.name == "shims" and entry.parent == _home("PYENV_ROOT", ".pyenv"):
+            if not may_use_pyenv:  # Asking it takes as long as a verdict.
+                continue
             prefixes = _printed(folder, str(entry.parent / "bin/pyenv"), "prefix")
             prefixes = prefixes or _printed(folder, "pyenv", "prefix")
             path += [Path(prefix, "bin") for prefix in prefixes.split(":") if prefix]

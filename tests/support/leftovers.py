@@ -21,10 +21,11 @@ def ending_leftovers():
     The second is needed because a test that fails inside `with Popen(…)` waits for its child.
     """
     mark = f"{os.getpid()}-{next(_numbers)}"
+    earlier = set(psutil.pids())
     fail_test = signal.getsignal(signal.SIGALRM)
 
     def time_is_up(number, frame):
-        _end_marked(mark)
+        _end_marked(mark, earlier)
         fail_test(number, frame)
 
     if callable(fail_test):  # It is pytest-timeout's handler.
@@ -34,21 +35,21 @@ def ending_leftovers():
             patch.setenv(MARK, mark)
             yield
     finally:
-        _end_marked(mark)
+        _end_marked(mark, earlier)
 
 
-def _end_marked(mark):
+def _end_marked(mark, earlier):
     """It repeats, since an engine may start another process before it is ended itself."""
-    while found := _marked(mark):
+    while found := _marked(mark, earlier):
         for process in found:
             with contextlib.suppress(psutil.Error):
                 process.kill()
 
 
-def _marked(mark):
+def _marked(mark, earlier):
     """A sandboxed command does not inherit the variable, so descendants count too."""
     found = []
-    for pid in psutil.pids():
+    for pid in set(psutil.pids()) - earlier:
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
             if process.environ().get(MARK) == mark:
