@@ -5,14 +5,13 @@ The README's animation needs Chromium and ImageMagick.
 
 import asyncio
 import os
-import re
 import subprocess
 import tempfile
 from pathlib import Path
 
 from demo.crowd import crowd
 
-from support.screens import showing
+from support.screens import picture, showing
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui.app import TeamraceApp
 from teamrace.tui.demo import demo_feed
@@ -23,9 +22,7 @@ BROWSER = ["chromium", "--headless", "--no-sandbox", "--window-size=1000,613"]
 
 
 def save(app, file):
-    """Without the web font, which a viewer would have to fetch."""
-    picture = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(simplify=True), flags=re.S)
-    file.write_text(picture.replace("Fira Code", "DejaVu Sans Mono"))
+    file.write_text(picture(app))
 
 
 async def stills(folder):

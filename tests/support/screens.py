@@ -1,6 +1,9 @@
 """What is on the app's screen."""
 
 import os
+import re
+import tempfile
+import time
 from pathlib import Path
 
 from support.scripted import until
@@ -30,10 +33,25 @@ async def type_in(pilot, text):
     await pilot.pause()
 
 
+def picture(app):
+    """The screen as SVG, without the web font that a viewer would have to fetch."""
+    drawing = app.export_screenshot(title="teamrace", simplify=True)
+    drawing = re.sub(r"@font-face \{.*?\}|<!--.*?-->", "", drawing, flags=re.S)
+    drawing = re.sub(r"terminal-\d+", "t", drawing)  # The number changes with any cell.
+    lines = (line.strip() for line in drawing.replace("><", ">\n<").splitlines())
+    return "\n".join(filter(None, lines)).replace("Fira Code", "DejaVu Sans Mono") + "\n"
+
+
 async def matches_snapshot(pilot, name):
     """After a change that is meant, run the tests with TEAMRACE_SNAPSHOTS=update."""
-    file = SNAPSHOTS / f"{name}.txt"
+    file = SNAPSHOTS / f"{name}.svg"
     if os.environ.get("TEAMRACE_SNAPSHOTS") == "update":
         await pilot.pause(1.5)
-        file.write_text(shown(pilot.app) + "\n")
-    await showing(pilot.app, file.read_text().removesuffix("\n"))
+        file.write_text(picture(pilot.app))
+    deadline = time.monotonic() + 90
+    while (now := picture(pilot.app)) != file.read_text():
+        if time.monotonic() > deadline:
+            actual = Path(tempfile.mkdtemp(), file.name)
+            actual.write_text(now)
+            raise AssertionError(f"The screen looks like {actual}, not {file}:\n{shown(pilot.app)}")
+        await pilot.pause(0.2)
