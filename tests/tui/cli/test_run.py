@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from support.manual import example
 from support.mock_server import mock_server, tool_call
 from support.processes import TEAMRACE, free_port, started, teamrace, wait_until
 from support.tasks import BARKER_13
@@ -12,8 +13,8 @@ from teamrace.engine.record.run_folder import RunFolder
 
 def test_the_main_job_on_the_real_model(tiny, tmp_path):
     out = tmp_path / "run"
-    shape = ["--teams", 2, "--team-size", 2, "--agent-turns", 3]
-    run = teamrace("run", "labs", "--model", "tiny", *shape, "--out", out, "--json")
+    first_race = example("README.md", "--model tiny").partition("\nteamrace ")[2].split()
+    run = teamrace(*first_race, "--out", out, "--json")
     summary = json.loads(run.stdout)
     best = summary["best"]
     assert (run.returncode, summary["status"], summary["usage"]["turns"]) == (0, "finished", 12)
