@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Many tests wait for another process, so there is one worker more than two cores need.
+WORKERS ?= 3
+PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 LOCK = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-emit-package llama-cpp-python --custom-compile-command "make lock" $(UPGRADE)
 BENCHMARKS := overheads endurance app-speed simulations scale gpu-simulation cache-quality \
 	busy-machine timings harness-trials real-races
 
-.PHONY: run test test-quick check lock setup gpu-kit $(BENCHMARKS)
+.PHONY: run test test-quick coverage check check-editor lock setup gpu-kit $(BENCHMARKS)
 
 # The app opens at once, and shows llama.cpp's progress if that still has to be set up.
 run: .venv/runnable
@@ -15,10 +17,18 @@ run: .venv/runnable
 	@$(BIN)/teamrace
 
 test: setup
-	$(PYTEST)
+	$(BIN)/pytest $(PARALLEL)
 
 test-quick: setup
-	$(PYTEST) -m "not slow"
+	$(BIN)/pytest $(PARALLEL) -m "not slow"
+
+# To measure some tests alone, name them: make coverage TESTS=tests/verifiers
+coverage: setup
+	$(BIN)/coverage erase
+	$(BIN)/coverage run --module pytest $(PARALLEL) $(TESTS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+	$(BIN)/coverage html
 
 check: setup
 	$(BIN)/ruff check .
@@ -28,6 +38,9 @@ check: setup
 		MYPYPATH=$$task:$${task}input:tasks/kernels:tasks/kernels/input \
 		$(BIN)/mypy --no-error-summary $$task || exit 1; done
 	PYTHONPATH=tests/.ns $(BIN)/lint-imports
+
+check-editor: setup
+	$(BIN)/pyright
 
 $(BENCHMARKS): setup
 	PYTHONPATH=tests $(BIN)/python tests/benchmarks/$(subst -,_,$@).py $(TRIAL)
