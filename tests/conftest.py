@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -21,6 +22,9 @@ from teamrace.verifiers.sandbox.isolation import namespaces_work
 
 # As in the product: OpenMP's threads would otherwise spin, and crawl beside any other work.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+# As in the command line: at the default, Python spends much of its time collecting garbage.
+gc.set_threshold(20_000)
 
 # Container images often set this. Each of the tests' many processes would then compile teamrace.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

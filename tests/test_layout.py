@@ -37,8 +37,9 @@ def test_the_lock_files_hold_what_pyproject_asks_for_and_name_no_index(lock):
     assert re.findall(r"^-.*", text, re.MULTILINE) == []
 
 
-def test_every_path_that_the_architecture_page_names_exists():
-    text = (ROOT / "docs/architecture.md").read_text()
+def test_every_path_that_the_pages_for_contributors_name_exists():
+    pages = ("docs/architecture.md", "docs/CONTRIBUTING.md")
+    text = "".join((ROOT / page).read_text() for page in pages)
     named = re.findall(r"`((?:engine|tasks|tests|tui|verifiers)/[\w./]*)`", text)
     assert len(named) > 30 and [name for name in named if not (ROOT / name).exists()] == []
 
