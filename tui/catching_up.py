@@ -13,10 +13,12 @@ def changes_since(before: Visit, now: Visit) -> str:
         return ""
     digits = wording.digits_for([before.best, now.best])
     was, best = wording.score(before.best, digits), wording.score(now.best, digits)
-    lines = [f"The best is still {best}." if now.leader else "There is still no best."]
+    lines = [f"The best is still {best}." if now.best is not None else "There is still no best."]
     if now.best != before.best:
         lines = [
-            f"The best went from {was} to {best}." if before.leader else f"The best is {best}."
+            f"The best went from {was} to {best}."
+            if before.best is not None
+            else f"The best is {best}."
         ]
     if now.leader and now.leader != before.leader:
         lines.append(f"Team {now.leader} took the lead.")

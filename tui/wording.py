@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from teamrace.engine.config.run_config import RunConfig
@@ -14,8 +14,10 @@ from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.activity import Activity, Kind
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.listing import Entry
+from teamrace.engine.record.results import author_of
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState, Spent, Standing, TeamState
+from teamrace.engine.scoring.candidate import Reason
 from teamrace.engine.units import counted, format_duration
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.patch_summary import describe_patch
@@ -39,6 +41,11 @@ RUN_COLUMNS = ("run", "status", "best", "time", "started", "teams", "task")
 RESCORE_COLUMNS = ("submission", "before", "now", "")
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 _RANKS = {"team_best": "team best", "run_best": "new best"}
+_REASONS: dict[Reason, str] = {
+    "fails": "it failed when it was measured again",
+    "not_clearly_better": "measured again, it was not clearly better",
+}
+_MOST_SET_ASIDE = 3
 # Controls and direction overrides: a terminal would obey them.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -169,45 +176,65 @@ def _caveats(state: RunState) -> str:
     aside = f" The verifier failed {counted(failures, 'time')}." if failures else ""
     if lost := sum(agent.doing == "lost" for team in state.teams for agent in team.agents):
         aside += f" Crashes cost it {counted(lost, 'agent')}."
-    if (start := state.task.head_start) and not state.beats_head_start:
-        aside += f" No team beat the head start, {score(start.score)}, from {start.run}."
     if starved := [str(team.number) for team in state.teams if state.is_starved(team)]:
         aside += f" Statistics leave out team {', '.join(starved)}, for being starved of cores."
-    if state.pending and state.ended:
-        aside += (
-            f" `teamrace resume --finish` judges {counted(len(state.pending), 'submission')} more."
-        )
+    if state.board.pending and state.ended:
+        owed = counted(len(state.board.pending), "submission")
+        aside += f" `teamrace resume --finish` judges {owed} more."
     if state.config.cull:
         aside += " Statistics leave this run out, because culling made its budgets unequal."
     return aside
 
 
 def best(state: RunState, *, rounded: bool = False) -> str:
-    aside = _caveats(state)
-    if unseen := state.unseen_of(state.best):
-        found = f"scores {score(unseen.score)}" if unseen.valid else "has no score"
-        aside = f" On unseen cases it {found}.{aside}"
-    if state.best is None:
-        if state.task.graded_at_deadline and state.status != "finished":
-            return f"It is graded at the deadline, or by `teamrace resume --finish`.{aside}"
+    """The run's result, in a few sentences."""
+    sentences = [_result(state, rounded=rounded), *_evidence(state), *_set_aside(state)]
+    return " ".join(sentences) + _caveats(state)
+
+
+def _result(state: RunState, *, rounded: bool) -> str:
+    found = state.best
+    leader = state.ranking()[0]
+    if state.task.graded_at_deadline and state.status != "finished" and not leader.best:
+        return "It is graded at the deadline, or by `teamrace resume --finish`."
+    if found is None:
         if any(team.valid for team in state.teams):
-            return f"No answer was clearly better{landmark(state, ' than the {} {}')}.{aside}"
-        return f"No valid answer was submitted.{aside}"
-    if state.best.varies and not state.best.is_remeasured and state.ended:
-        aside += " Its score varies, and `teamrace resume --finish` measures the bests again."
-    exact = score(state.best.score) if state.best.varies else repr(state.best.score)
+            return f"No answer was clearly better{landmark(state, ' than the {} {}')}."
+        return "No valid answer was submitted."
+    if found.origin == "head_start":
+        text = f"No team beat the head start, {score(found.score)}, so it is still the best."
+        if leader.best:
+            text += f" Team {leader.number} came closest, with {score(leader.best.score)}."
+        return text
+    exact = score(found.score) if found.varies else repr(found.score)
     if rounded:
-        exact = score(state.best.score, digits_for(t.best_score for t in state.ranking()[:2]))
-    if gain := state.best.gain:
-        aside = f" Against the baseline, measured afresh: {gain}.{aside}"
-    if others := ", ".join(f"{name} {value:g}" for name, value in state.best.values.items()):
-        aside = f" It also printed {others}.{aside}"
+        exact = score(found.score, digits_for(team.best_score for team in state.ranking()[:2]))
+    return f"Best score {exact}, by {author_of(state, found)}{landmark(state, ' ({}: {})')}."
+
+
+def _evidence(state: RunState) -> Iterator[str]:
+    """What else is known of the best."""
+    if not (found := state.best):
+        return
+    if others := ", ".join(f"{name} {value:g}" for name, value in found.values.items()):
+        yield f"It also printed {others}."
+    if found.gain:
+        yield f"Against the baseline, measured afresh: {found.gain}."
+    if unseen := state.unseen_of(found):
+        result = f"scores {score(unseen.score)}" if unseen.valid else "has no score"
+        yield f"On unseen cases it {result}."
+    if found.varies and found.team and found.state != "finalist" and state.ended:
+        yield "Its score varies, and `teamrace resume --finish` measures the bests again."
     if state.task.less_protected:
-        aside += " The score is less protected, so read the answer before you trust it."
-    return (
-        f"Best score {exact}, by agent {state.best.agent} of team {state.best.team}"
-        f"{landmark(state, ' ({}: {})')}.{aside}"
-    )
+        yield "The score is less protected, so read the answer before you trust it."
+
+
+def _set_aside(state: RunState) -> Iterator[str]:
+    """Why an answer that was shown as a best is not one."""
+    for team in sorted(state.board.corrected)[:_MOST_SET_ASIDE]:
+        leading = state.board.candidates(team)[:1]
+        if leading and (why := leading[0].why):
+            yield f"Team {team}'s {score(leading[0].score)} was set aside: {_REASONS[why]}."
 
 
 def landmark_of(state: RunState) -> tuple[str, float] | None:
@@ -215,9 +242,9 @@ def landmark_of(state: RunState) -> tuple[str, float] | None:
     task = state.task
     if task.best_known:
         return "best known", task.best_known.score
-    if task.head_start:
-        return "head start", task.head_start.score
-    return None if task.baseline.score is None else ("baseline", task.baseline.score)
+    if start := state.board.head_start:
+        return "head start", start.score
+    return None if state.baseline_score is None else ("baseline", state.baseline_score)
 
 
 def landmark(state: RunState, form: str) -> str:

@@ -18,7 +18,7 @@ from teamrace.verifiers.json_answer import read_answer
 from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 from teamrace.verifiers.scorer_files import INPUT as INPUT
-from teamrace.verifiers.scorer_files import hash_in_format_2, hash_of_scorer
+from teamrace.verifiers.scorer_files import hash_in_format_2, hash_in_format_3, hash_of_scorer
 from teamrace.verifiers.scorers import CommandScorer, FunctionScorer
 from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
 from teamrace.verifiers.verifier import Cases, Measure
@@ -46,15 +46,23 @@ class AnswerVerifier:
 
     @property
     def scorer_hash(self) -> str:
-        command = self.scorer.command if isinstance(self.scorer, CommandScorer) else ""
-        return hash_of_scorer(self.scorer.task_folder, f"{command} {self.run or ''}")
+        file = self.scorer.file if isinstance(self.scorer, FunctionScorer) else None
+        return hash_of_scorer(self.scorer.task_folder, self._commands, file)
 
     @property
-    def earlier_hash(self) -> str:
-        """What `scorer_hash` was for this scorer in logs of formats 1 and 2."""
+    def earlier_hashes(self) -> tuple[str, str]:
+        """What `scorer_hash` was for this scorer in older logs."""
+        folder = self.scorer.task_folder
         if isinstance(self.scorer, CommandScorer):
-            return hash_in_format_2(self.scorer.task_folder, self.scorer.command, None)
-        return hash_in_format_2(self.scorer.task_folder, None, self.scorer.file)
+            oldest = hash_in_format_2(folder, self.scorer.command, None)
+        else:
+            oldest = hash_in_format_2(folder, None, self.scorer.file)
+        return oldest, hash_in_format_3(folder, self._commands)
+
+    @property
+    def _commands(self) -> str:
+        scoring = self.scorer.command if isinstance(self.scorer, CommandScorer) else ""
+        return f"{scoring} {self.run or ''}"
 
     async def collect(self, folder: Folder, path: str) -> bytes:
         if self.file:
@@ -141,8 +149,9 @@ class AnswerVerifier:
             return verdict
         keys = keys_read_by(self.scorer.file)
         if isinstance(answer, dict):
-            lacks = any(key not in answer and repr(key) in verdict.feedback for key in keys)
-            return verdict.model_copy(update={"advice": _wanted(keys) * lacks})
+            if any(key not in answer and repr(key) in verdict.feedback for key in keys):
+                return verdict.model_copy(update={"advice": _wanted(keys)})
+            return verdict
         if _WANTED_AN_OBJECT.search(verdict.feedback):
             return ruling("invalid", f"{_wanted(keys)} It is {shorten(json.dumps(answer), 60)}.")
         return verdict

@@ -3,24 +3,39 @@
 The two are measured in turn, and each pair gives one gain. After every pair, a t-test on the gains
 so far may decide. Timings are compared by the logarithm of their ratio, with a fifth of the gains
 trimmed from each end (Yuen's test), since a busy machine causes outliers.
+
+A t-test takes gains that agree for certainty, and scores with few values agree by luck. Those get a
+score test, which measures the spread of the gains around zero. For gains of one size it is the sign
+test, so each pair that is won counts as one toss of a coin.
 """
 
+import functools
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-LEAST_PAIRS, LEAST_CAP, MOST_PAIRS = 3, 10, 200
+LEAST_PAIRS = 3
+LEAST_CAP = 10
+MOST_PAIRS = 200
 SECONDS_FOR_ONE = 300
 """A comparison's cap is the number of pairs that fit in this time."""
 RISK = 0.004
 """At each look, the chance of a false win for the first submission. The nth gets an nth of it."""
-LEAST_GAIN, LEAST_MARGIN, CLEAR_GAIN = 0.02, 0.005, 0.2
-"""As logarithms: the least gain that is sought, the least that counts, and one that is plain."""
-_TRIM, _MOST_PRIOR = 0.2, 8
+LEAST_GAIN = 0.02
+"""A comparison of timings gives up once the gain, as a logarithm, is surely less than this."""
+LEAST_MARGIN = 0.005
+"""A timing wins only if its gain, as a logarithm, is surely more than this."""
+CLEAR_GAIN = 0.2
+"""A timing that gains this much in every pair, as a logarithm, needs no more pairs."""
+FEW_VALUES = 10
+"""Scores that repeat, and take no more than this many values, get the score test."""
+_TRIM = 0.2
+_MOST_PRIOR = 8
 
 
 class Gain(BaseModel):
@@ -48,7 +63,7 @@ def most_pairs(seconds_a_run: float) -> int:
 
 def smallest_gain(spread: float, cap: int, *, is_ratio: bool) -> float:
     """The least gain that a comparison finds about nine times in ten. `spread` is of one pair."""
-    return max(LEAST_GAIN * is_ratio, 4.5 * spread / math.sqrt(cap))
+    return max(LEAST_GAIN if is_ratio else 0, 4.5 * spread / math.sqrt(cap))
 
 
 def spread_of_a_pair(scores: Sequence[float], *, is_ratio: bool) -> float:
@@ -57,7 +72,15 @@ def spread_of_a_pair(scores: Sequence[float], *, is_ratio: bool) -> float:
     if is_ratio and len(values) > 6:  # One stall would otherwise pass for the usual noise.
         middle = statistics.median(values)
         values.remove(max(values, key=lambda value: abs(value - middle)))
-    return math.sqrt(2) * statistics.stdev(values) if len(values) > 1 else 0
+    return math.sqrt(2 * _squares(values) / (len(values) - 1)) if len(values) > 1 else 0
+
+
+class _Estimate(NamedTuple):
+    mean: float
+    error: float
+    """The mean's standard error."""
+    freedom: int
+    """That error's degrees of freedom."""
 
 
 @dataclass
@@ -71,60 +94,114 @@ class Comparison:
     """Repeated scores of one answer. They tell the noise before there are many pairs."""
     pairs: list[tuple[float, float]] = field(default_factory=list)
     """The candidate's score, and the incumbent's."""
+    haste: float = 0.02
+    """At each look, the chance of giving up on a gain that is worth seeking."""
 
     @property
     def is_ratio(self) -> bool:
-        scores = [*self.earlier, *(score for pair in self.pairs for score in pair)]
-        return self.is_timing and min(scores, default=1) > 0
+        return self.is_timing and min(itertools.chain(self.earlier, *self.pairs), default=1) > 0
 
     @property
     def outcome(self) -> Literal["won", "lost"] | None:
         """None while more pairs are needed. To lose is to show no gain that is worth seeking."""
         if len(self.pairs) < LEAST_PAIRS:
             return None
-        (mean, error, freedom), is_ratio = self._estimate(), self.is_ratio
-        if mean - _t(self.risk, freedom) * error > LEAST_MARGIN * is_ratio:
-            return "won"
-        if is_ratio and len(self.earlier) > 2 and self._wins_every_pair_plainly():
-            return "won"
-        sought = smallest_gain(error * math.sqrt(len(self.pairs)), self.cap, is_ratio=is_ratio)
-        is_hopeless = mean + _t(0.02, freedom) * error <= sought
-        return "lost" if is_hopeless or len(self.pairs) >= self.cap else None
+        return self._score_test() if self._may_agree_by_luck else self._t_test()
 
     @property
     def gain(self) -> Gain:
         mean, error, freedom = self._estimate()
         reach = _t(0.025, freedom) * error
-        ends = (mean, mean - reach, mean + reach)
-        value, low, high = (math.exp(min(end, 700)) for end in ends) if self.is_ratio else ends
+        ends = [mean, mean - reach, mean + reach]
+        if self.is_ratio:
+            ends = [math.exp(min(end, 700)) for end in ends]
+        value, low, high = ends
         return Gain(value=value, low=low, high=high, is_ratio=self.is_ratio, pairs=len(self.pairs))
 
     def score_beside(self, incumbent: float) -> float:
         """The candidate's score on the incumbent's scale, whatever the machine's speed was."""
-        mean = self.sign * self._estimate()[0]
+        mean = self.sign * self._estimate().mean
         return incumbent * math.exp(mean) if self.is_ratio else incumbent + mean
 
-    def _wins_every_pair_plainly(self) -> bool:
-        """Such a gain needs no more pairs, however many submissions there have been."""
-        least = max(CLEAR_GAIN, 1.4 * spread_of_a_pair(self.earlier, is_ratio=True))
-        return all(self.sign * math.log(ours / theirs) > least for ours, theirs in self.pairs)
+    @property
+    def _may_agree_by_luck(self) -> bool:
+        """Whether scores take few values, or vary in a way of which the baseline told nothing."""
+        if not (self.is_timing or self.earlier):
+            return True
+        return any(map(_takes_few_values, [self.earlier, *zip(*self.pairs, strict=True)]))
 
-    def _estimate(self) -> tuple[float, float, float]:
-        """The mean gain, its standard error, and that error's degrees of freedom."""
+    def _t_test(self) -> Literal["won", "lost"] | None:
+        gains = self._gains()
         is_ratio = self.is_ratio
-        gains = sorted(self.sign * (math.log(a / b) if is_ratio else a - b) for a, b in self.pairs)
+        estimate = self._estimate_from(gains, is_ratio=is_ratio, may_trim=True)
+        least = LEAST_MARGIN if is_ratio else 0
+        if estimate.mean - _t(self.risk, estimate.freedom) * estimate.error > least:
+            return "won"
+        if is_ratio and len(self.earlier) > 2 and self._is_plain_gain(min(gains)):
+            return "won"
+        return "lost" if self._is_hopeless(estimate) or len(self.pairs) >= self.cap else None
+
+    def _score_test(self) -> Literal["won", "lost"] | None:
+        """The worst loss counts twice, since a rare bad score is seen less than it happens."""
+        gains = self._gains()
         count = len(gains)
-        cut = int(_TRIM * count) if is_ratio and count >= LEAST_CAP else 0
+        worst = min(0, *gains)
+        needed = -statistics.NormalDist().inv_cdf(self.risk)
+        if math.fsum(gains) + worst > needed * math.hypot(*gains, worst):
+            return "won"
+        if min(gains) > 0 and count < MOST_PAIRS:  # The cap must not end a run of wins.
+            return None
+        if not any(gains) and count < LEAST_CAP:  # A few ties say nothing.
+            return None
+        estimate = _Estimate(statistics.fmean(gains), math.hypot(*gains) / count, count)
+        return "lost" if self._is_hopeless(estimate) or count >= self.cap else None
+
+    def _is_hopeless(self, estimate: _Estimate) -> bool:
+        spread = estimate.error * math.sqrt(len(self.pairs))
+        sought = smallest_gain(spread, self.cap, is_ratio=self.is_ratio)
+        return estimate.mean + _t(self.haste, estimate.freedom) * estimate.error <= sought
+
+    def _is_plain_gain(self, least: float) -> bool:
+        """Whether every pair gains so much that no more are needed, however late in the night."""
+        return least > CLEAR_GAIN and least > 1.4 * spread_of_a_pair(self.earlier, is_ratio=True)
+
+    def _gains(self) -> list[float]:
+        if self.is_ratio:
+            return [self.sign * math.log(ours / theirs) for ours, theirs in self.pairs]
+        return [self.sign * (ours - theirs) for ours, theirs in self.pairs]
+
+    def _estimate(self) -> _Estimate:
+        may_trim = not self._may_agree_by_luck
+        return self._estimate_from(self._gains(), is_ratio=self.is_ratio, may_trim=may_trim)
+
+    def _estimate_from(self, gains: list[float], *, is_ratio: bool, may_trim: bool) -> _Estimate:
+        gains = sorted(gains)
+        count = len(gains)
+        cut = int(_TRIM * count) if may_trim and is_ratio and count >= LEAST_CAP else 0
         kept = gains[cut : count - cut]
         capped = kept[:1] * cut + kept + kept[-1:] * cut
-        squares = statistics.pvariance(capped) * count * count / len(kept)
-        prior = max(0, min(_MOST_PRIOR, len(self.earlier) - 1)) * (count < LEAST_CAP)
-        squares += prior * spread_of_a_pair(self.earlier, is_ratio=is_ratio) ** 2
+        squares = _squares(capped) * count / len(kept)
+        prior = 0
+        if count < LEAST_CAP and self.earlier:
+            prior = min(_MOST_PRIOR, len(self.earlier) - 1)
+            squares += prior * spread_of_a_pair(self.earlier, is_ratio=is_ratio) ** 2
         freedom = max(1, len(kept) - 1 + prior)
-        return statistics.fmean(kept), math.sqrt(squares / freedom / count), freedom
+        return _Estimate(statistics.fmean(kept), math.sqrt(squares / freedom / count), freedom)
 
 
-def _t(chance: float, freedom: float) -> float:
-    """Student's t that is passed with that chance, by Wallace's approximation (1959)."""
-    z = -statistics.NormalDist().inv_cdf(chance) * (8 * freedom + 3) / (8 * freedom + 1)
-    return math.sqrt(freedom * math.expm1(z * z / freedom))
+def _takes_few_values(scores: Sequence[float]) -> bool:
+    return 0 < len(set(scores)) <= min(FEW_VALUES, 2 * len(scores) / 3)
+
+
+def _squares(values: Sequence[float]) -> float:
+    """The sum of the squares of their distances from their mean."""
+    distance = math.dist(values, [statistics.fmean(values)] * len(values))
+    return distance * distance
+
+
+@functools.lru_cache(maxsize=1000)
+def _t(chance: float, freedom: int) -> float:
+    """The value that Student's t passes with that chance."""
+    from scipy.special import stdtrit  # It is imported late, since that is slow.
+
+    return -float(stdtrit(freedom, chance))

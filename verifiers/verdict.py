@@ -11,6 +11,7 @@ from teamrace.verifiers.picture import Picture
 MAX_FEEDBACK = 4000
 
 Outcome = Literal["valid", "invalid", "failure"]
+Cause = Literal["machine", "scorer_edited"]
 
 
 class Verdict(BaseModel):
@@ -21,6 +22,8 @@ class Verdict(BaseModel):
     outcome: Outcome
     score: FiniteFloat | None = None
     feedback: str = ""
+    cause: Cause | None = None
+    """Why it is a failure, if the scorer is not at fault."""
     picture: Picture | None = None
     picture_fault: str = ""
     """Why a picture was left out. That never changes the verdict."""

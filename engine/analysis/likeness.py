@@ -8,9 +8,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 
+from teamrace.engine.event_base import team_folder
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState, team_folder
+from teamrace.engine.record.state import RunState
 from teamrace.verifiers.common.errors import UserError
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)

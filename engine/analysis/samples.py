@@ -28,7 +28,8 @@ def pool_name(size: int, variant: str) -> str:
 
 def samples_of(state: RunState) -> list[Sample]:
     # A floor that was set too high must not put no answer above a valid one.
-    scores = [state.task.floor, *(team.best.score for team in state.teams if team.best)]
+    stated = state.board.baseline.score if state.board.baseline else state.task.floor
+    scores = [stated, *(team.best.score for team in state.teams if team.best)]
     floor = min(scores) if state.task.goal == "max" else max(scores)
     return [
         Sample(

@@ -18,8 +18,10 @@ from teamrace.engine.client.scratch_store import (
     entries_in,
     scratch_store,
 )
+from teamrace.engine.record.results import author_of
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import Best, RunState
+from teamrace.engine.record.state import RunState
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.tasks.preparing.origin import SUBMODULE, Origin, checkout_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import scratch
@@ -40,7 +42,7 @@ class Step:
     is_the_user_s: bool = False
 
 
-def export_branch(folder: RunFolder, state: RunState, best: Best, name: str) -> list[str]:
+def export_branch(folder: RunFolder, state: RunState, best: Candidate, name: str) -> list[str]:
     """Returns remarks on anything that the branch holds besides the patch."""
     if not state.config.is_repository:
         raise UserError("Only a run on a repository has a branch to give.", "Try --files FOLDER.")
@@ -194,11 +196,11 @@ def _merged_into(
     return merge.files
 
 
-def _message(folder: RunFolder, state: RunState, best: Best) -> str:
+def _message(folder: RunFolder, state: RunState, best: Candidate) -> str:
     lines = [
         " ".join(str(state.config.goal).split()),
         "",
-        f"By agent {best.agent} of team {best.team}, in the run {folder.path.name}.",
+        f"By {author_of(state, best)}, in the run {folder.path.name}.",
         f"Score: {best.score:.6g}",
     ]
     if best.gain:

@@ -11,7 +11,8 @@ from teamrace.engine.client.checkout_patch import for_checkout
 from teamrace.engine.client.whole_folder import whole_folder
 from teamrace.engine.record.kept_files import KeptFiles, list_name
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import Best, RunState
+from teamrace.engine.record.state import RunState
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import Git
 from teamrace.verifiers.patches import Snapshot
@@ -21,7 +22,7 @@ from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 _ANSWER_ALONE = "`export --best` gives the answer alone."
 
 
-def export_answer(folder: RunFolder, state: RunState, best: Best) -> tuple[bytes, list[str]]:
+def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[bytes, list[str]]:
     """Return the answer and any remarks. A patch is made to fit the checkout as it is now."""
     answer = folder.answer(best.file, best.sha256)
     if not state.config.is_repository:
@@ -31,7 +32,7 @@ def export_answer(folder: RunFolder, state: RunState, best: Best) -> tuple[bytes
     return fitted.patch, fitted.remarks
 
 
-def export_files(folder: RunFolder, state: RunState, best: Best, target: Path) -> list[str]:
+def export_files(folder: RunFolder, state: RunState, best: Candidate, target: Path) -> list[str]:
     """Returns remarks on anything that is missing."""
     answer = folder.answer(best.file, best.sha256)
     remarks = []
@@ -39,7 +40,7 @@ def export_files(folder: RunFolder, state: RunState, best: Best, target: Path) -
         with whole_folder(target) as draft:
             if state.config.is_repository:
                 _write_patched_copy(Snapshot(folder.task_copy), answer, draft)
-            elif best.file.endswith(".tar") and not _kept_list(folder, best).exists():
+            elif best.file.endswith(".tar") and not _kept_list(folder, best):
                 with tarfile.open(fileobj=io.BytesIO(answer)) as archive:
                     archive.extractall(draft, filter="data")
             else:
@@ -58,17 +59,22 @@ def _write_patched_copy(snapshot: Snapshot, patch: bytes, target: Path) -> None:
     git.run("apply", "--whitespace=nowarn", given=patch)
 
 
-def _kept_list(folder: RunFolder, best: Best) -> Path:
-    return folder.team(best.team) / list_name(int(PurePosixPath(best.file).name.partition(".")[0]))
+def _kept_list(folder: RunFolder, best: Candidate) -> Path | None:
+    """The list of its agent's files, if the run has one. A head start came without them."""
+    listed = folder.team(best.team) / list_name(best.number) if best.team else None
+    return listed if listed and listed.exists() else None
 
 
-def _write_kept_files(folder: RunFolder, best: Best, answer: bytes, target: Folder) -> list[str]:
+def _write_kept_files(
+    folder: RunFolder, best: Candidate, answer: bytes, target: Folder
+) -> list[str]:
     kept, remarks = KeptFiles(files=[], left_out=[]), []
-    if (listed := _kept_list(folder, best)).exists():
+    if listed := _kept_list(folder, best):
         kept = KeptFiles.model_validate_json(listed.read_bytes())
     else:
         remarks.append("The run did not keep that agent's files, so this is the answer alone.")
-    hashes, stored = set(), Folder(folder.team(best.team))
+    hashes = set()
+    stored = Folder(folder.team(best.team) if best.team else folder.path)
     for file in kept.files:
         target.write(file.name, stored.read(file.file, file.bytes), executable=file.executable)
         hashes.add(PurePosixPath(file.file).name)

@@ -18,6 +18,8 @@ from teamrace.engine.record import events
 from teamrace.engine.record.results import best_answer
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.engine_start import Launch
+from teamrace.engine.run.rescoring import measure_head_start
+from teamrace.engine.scoring.judge import NoScoreError
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
@@ -97,19 +99,14 @@ def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) ->
 async def _head_start(
     ready: ReadyTask, baseline: Baseline, earlier: RunFolder
 ) -> tuple[events.HeadStart, bytes]:
-    state = earlier.state()
-    if state.task.head_start and not state.beats_head_start:
-        answer = (earlier.path / state.task.head_start.file).read_bytes()
-    else:
-        answer = best_answer(earlier, state)
-    verdict = await ready.verifier(baseline=baseline).judge(answer)
-    if verdict.score is None:
+    answer = best_answer(earlier, earlier.state())
+    try:
+        return await measure_head_start(ready, baseline, earlier.path.name, answer), answer
+    except NoScoreError as error:
         raise UserError(
-            f"The best answer of {earlier.handle} does not score on this task. {verdict.feedback}",
+            f"The best answer of {earlier.handle} does not score on this task. {error}",
             "Use that run's task and parameters, or leave out --from.",
-        )
-    file = f"head-start{ready.task.manifest.suffix}"
-    return events.HeadStart(run=earlier.path.name, score=verdict.score, file=file), answer
+        ) from None
 
 
 def sized(config: RunConfig, tried: CheckedTask) -> tuple[RunConfig, str]:

@@ -11,15 +11,15 @@ from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import stamped
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
-from teamrace.engine.run.grading import settle_winner
+from teamrace.engine.run.grading import grade
 from teamrace.engine.run.rescoring import (
     facts_now,
-    judge_again,
+    judge_all_again,
     ready_task,
     refuse_new_failures,
     replacement,
 )
-from teamrace.engine.teams.judge import Judge
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.threads import in_thread
 from teamrace.verifiers.common.errors import UserError
 
@@ -47,15 +47,15 @@ async def preview(
     folder: RunFolder, task: str | None = None, *, trust: bool = False
 ) -> AsyncIterator[Rescored]:
     """Judge every submission with the task as it is now, beside its original verdict."""
-    _, judge = await _judge_now(folder, folder.state(), task, trust)
-    found = await in_thread(lambda: folder.find_events(Query(types=["submission", "verdict"])))
+    state = folder.state()
+    facts, judge = await _judge_now(folder, state, task, trust)
+    found = await in_thread(lambda: folder.find_events(Query(types=["verdict"])))
     originals = {
         (event.team, event.submission): event
         for event in found
         if isinstance(event, events.VerdictGiven) and event.stage in ("live", "confirm")
     }
-    submissions = [event for event in found if isinstance(event, events.Submission)]
-    async for now in judge_again(folder, judge, submissions, {}):
+    async for now in judge_all_again(folder, state, judge, facts):
         yield Rescored(originals.get((now.team, now.submission)), now)
 
 
@@ -85,7 +85,7 @@ async def adopt(
         await emit(*replacement(state, verdicts, facts))
         if state.status == "finished":
             try:
-                await settle_winner(folder, state, judge, emit)
+                await grade(folder, state, judge, emit)
             except UserError as error:
                 await emit(events.RunEnded(status="failed", reason=str(error)))
                 raise

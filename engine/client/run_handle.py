@@ -24,8 +24,9 @@ class Best:
     """The best answer whose score counts. Teams and agents count from 1."""
 
     score: float
-    team: int
-    agent: int
+    team: int | None
+    """None if no team beat the head start, which is then the best. So is `agent`."""
+    agent: int | None
     file: Path
     """The stored copy, exactly as it was scored."""
 

@@ -19,8 +19,8 @@ from teamrace.engine.cluster.task_bundle import TaskBundle, pack
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.task_groups import background, first_error
-from teamrace.engine.teams.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamStore
 from teamrace.engine.threads import in_thread

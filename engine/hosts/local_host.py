@@ -7,13 +7,13 @@ from pathlib import Path
 
 from teamrace.engine.agents.built_in_kind import BuiltInKind
 from teamrace.engine.config.run_config import RunConfig
+from teamrace.engine.event_base import team_folder
 from teamrace.engine.harnesses.outside_kind import OutsideKind
 from teamrace.engine.harnesses.programs import program_of
 from teamrace.engine.harnesses.requirements import require_harnesses
 from teamrace.engine.models.protocol import Model, ModelInfo
 from teamrace.engine.record import events
-from teamrace.engine.record.state import team_folder
-from teamrace.engine.teams.judge import Judge
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team import Team
 from teamrace.engine.teams.team_resources import TeamResources

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.events import TaskFacts
-from teamrace.engine.teams.judge import Judge
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamStore
 from teamrace.tasks.preparing.ready import ReadyTask

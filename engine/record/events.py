@@ -9,16 +9,16 @@ from pydantic import ConfigDict, Field, TypeAdapter
 
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import TeamSpec
+from teamrace.engine.event_base import AgentEvent, Event, TeamEvent
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief, Exchange, Input, ModelInfo, Reply
+from teamrace.engine.scoring.score_events import Stage as Stage
+from teamrace.engine.scoring.score_events import Submission as Submission
+from teamrace.engine.scoring.score_events import VerdictGiven as VerdictGiven
 from teamrace.tasks.definition.manifest import BestKnown, Goal, Value
 from teamrace.tasks.preparing.noise import Baseline
-from teamrace.verifiers.comparison import Gain
-from teamrace.verifiers.picture import Picture
-from teamrace.verifiers.verdict import Outcome
 
 Ending = Literal["finished", "stopped", "failed"]
-Stage = Literal["live", "confirm", "final", "unseen", "rescore", "remeasure"]
 PauseCause = Literal["person", "disk", "verifier", "server"]
 Breakpoint = Literal["invalid", "error", "best"]
 BudgetKind = Literal["turns", "tokens", "dollars"]
@@ -28,24 +28,6 @@ _BAD_ENDING = re.compile(r"^\[The command (.+)\]\Z", re.MULTILINE)
 _LATER = ConfigDict(defer_build=True)  # Most commands read no event, and start sooner.
 
 
-class _Event(Frozen):
-    seq: int = 0
-    time: float = 0
-    """Seconds since 1970. The recorder sets it, `seq` and `elapsed`."""
-    elapsed: float | None = None
-    """Seconds of racing so far, without pauses and sleep. Format 1 has none."""
-    team: int | None = None
-    agent: int | None = None
-
-
-class _TeamEvent(_Event):
-    team: int
-
-
-class _AgentEvent(_TeamEvent):
-    agent: int
-
-
 class HeadStart(Frozen):
     """The best answer of an earlier run, with which every agent starts."""
 
@@ -53,6 +35,10 @@ class HeadStart(Frozen):
     score: float
     file: str
     """Relative to the run's folder."""
+    sha256: str = ""
+    """Older logs have none."""
+    varies: bool = False
+    """Whether its score is an estimate from several measurements."""
 
 
 class TaskFacts(Frozen):
@@ -77,7 +63,7 @@ class Paths(Frozen):
     model: Path | None = None
 
 
-class RunStarted(_Event):
+class RunStarted(Event):
     type: Literal["run_started"] = "run_started"
     run_id: str
     config: RunConfig
@@ -85,7 +71,7 @@ class RunStarted(_Event):
     paths: Paths = Paths()
 
 
-class RunResumed(_Event):
+class RunResumed(Event):
     type: Literal["run_resumed"] = "run_resumed"
     run_id: str
     """A copy of a run gets a new one, so that it has topics of its own."""
@@ -93,7 +79,7 @@ class RunResumed(_Event):
     paths: Paths
 
 
-class ModelReady(_Event):
+class ModelReady(Event):
     """The race, and its time budget, start here."""
 
     type: Literal["model_ready"] = "model_ready"
@@ -102,18 +88,20 @@ class ModelReady(_Event):
     """By the `own_model` of the teams that use them."""
 
 
-class Notice(_Event):
+class Notice(Event):
     type: Literal["notice"] = "notice"
     text: str
+    is_grading: bool = False
+    """Whether the race is over, and this tells what is being judged."""
 
 
-class RunEnded(_Event):
+class RunEnded(Event):
     type: Literal["run_ended"] = "run_ended"
     status: Ending
     reason: str
 
 
-class Paused(_Event):
+class Paused(Event):
     """No turn starts and no time is charged until every cause has its `Continued`."""
 
     type: Literal["paused"] = "paused"
@@ -124,23 +112,23 @@ class Paused(_Event):
 BY_A_PERSON = Paused(cause="person", text="Paused.")
 
 
-class Continued(_Event):
+class Continued(Event):
     type: Literal["continued"] = "continued"
     cause: PauseCause
 
 
-class Stepped(_Event):
+class Stepped(Event):
     """Each paused agent takes one turn."""
 
     type: Literal["stepped"] = "stepped"
 
 
-class BreakpointsSet(_Event):
+class BreakpointsSet(Event):
     type: Literal["breakpoints_set"] = "breakpoints_set"
     breakpoints: list[Breakpoint]
 
 
-class BudgetChanged(_Event):
+class BudgetChanged(Event):
     """For the whole run, or with `team`, for that team alone."""
 
     type: Literal["budget_changed"] = "budget_changed"
@@ -149,7 +137,7 @@ class BudgetChanged(_Event):
     text: str
 
 
-class Culled(_Event):
+class Culled(Event):
     """At a checkpoint, these teams stop, and the others get what they had left."""
 
     type: Literal["culled"] = "culled"
@@ -157,7 +145,7 @@ class Culled(_Event):
     specs: dict[int, TeamSpec]
 
 
-class ScoresCleared(_Event):
+class ScoresCleared(Event):
     """No earlier verdict counts. Those that replace them are stored in the same transaction."""
 
     type: Literal["scores_cleared"] = "scores_cleared"
@@ -165,18 +153,18 @@ class ScoresCleared(_Event):
     """The baseline and the floor under the new scorer, if every submission is scored again."""
 
 
-class TeamPlaced(_TeamEvent):
+class TeamPlaced(TeamEvent):
     type: Literal["team_placed"] = "team_placed"
     node: str
     disk: str
     """Names the place of its agents' folders. Empty for the run's own folder."""
 
 
-class TeamStopped(_TeamEvent):
+class TeamStopped(TeamEvent):
     type: Literal["team_stopped"] = "team_stopped"
 
 
-class MachineUsed(_TeamEvent):
+class MachineUsed(TeamEvent):
     """What the team's commands and verdicts have had of the machine since the last such event."""
 
     type: Literal["machine_used"] = "machine_used"
@@ -185,7 +173,7 @@ class MachineUsed(_TeamEvent):
     """How long they were ready to run, and had no core."""
 
 
-class TeamStarted(_TeamEvent):
+class TeamStarted(TeamEvent):
     type: Literal["team_started"] = "team_started"
     brief: Brief
 
@@ -206,7 +194,7 @@ class RequestMark(Frozen):
     digest: str
 
 
-class Message(_AgentEvent):
+class Message(AgentEvent):
     """What an agent is told. A `start` begins a new transcript, by default from the team's brief.
 
     A `program` message is from the agent's outside program. All others are from teamrace.
@@ -220,21 +208,21 @@ class Message(_AgentEvent):
     beginning: Beginning | None = None
 
 
-class Turn(_AgentEvent):
+class Turn(AgentEvent):
     type: Literal["turn"] = "turn"
     reply: Reply
     dollars: float
     request: RequestMark | None = None
 
 
-class ToolStarted(_AgentEvent):
+class ToolStarted(AgentEvent):
     """Only for a call that cannot simply be made again after a crash."""
 
     type: Literal["tool_started"] = "tool_started"
     call_id: str
 
 
-class ToolResult(_AgentEvent):
+class ToolResult(AgentEvent):
     type: Literal["tool_result"] = "tool_result"
     call_id: str
     tool: str
@@ -252,13 +240,13 @@ class ToolResult(_AgentEvent):
         return fault_in(self.tool, self.text, ok=self.ok)
 
 
-class JobStarted(_AgentEvent):
+class JobStarted(AgentEvent):
     type: Literal["job_started"] = "job_started"
     id: int
     command: str
 
 
-class JobEnded(_AgentEvent):
+class JobEnded(AgentEvent):
     type: Literal["job_ended"] = "job_ended"
     id: int
     ending: str
@@ -280,7 +268,7 @@ class PostedSubmission(Frozen):
     score: float
 
 
-class Post(_TeamEvent):
+class Post(TeamEvent):
     """A person's hint has no `agent`."""
 
     type: Literal["post"] = "post"
@@ -292,69 +280,30 @@ class Post(_TeamEvent):
     submission: PostedSubmission | None = None
 
 
-class PostRead(_AgentEvent):
+class PostRead(AgentEvent):
     type: Literal["post_read"] = "post_read"
     id: int
     author: int | None
 
 
-class Submission(_AgentEvent):
-    type: Literal["submission"] = "submission"
-    id: int
-    file: str
-    """The stored copy, relative to the team's folder."""
-    sha256: str
-
-
-class VerdictGiven(_AgentEvent):
-    type: Literal["verdict"] = "verdict"
-    submission: int
-    file: str
-    sha256: str
-    outcome: Outcome
-    valid: bool
-    score: float | None
-    feedback: str
-    scorer: str
-    """The scorer's hash."""
-    stage: Stage = "live"
-    counts: bool = True
-    """False for a score that lost its comparison, awaits one, or is worse than untouched."""
-    pending: bool = False
-    """Whether another verdict is due: after a comparison, or once the machine has room."""
-    runs: int = 1
-    """How many measurements the score rests on, if it varies."""
-    gain: Gain | None = None
-    """Over the best that it had to beat, or at the end, over the untouched repository."""
-    values: dict[str, float] = {}
-    """The other named values that the scoring command printed."""
-    printed: str = ""
-    """What the scorer's function printed. Agents never see it."""
-    advice: str = ""
-    """What its agent was told of a failure."""
-    less_protected: bool = False
-    picture: Picture | None = None
-    """Only with a score that may be the team's best."""
-
-
-class ShellOpened(_AgentEvent):
+class ShellOpened(AgentEvent):
     """By a person, in the agent's folder."""
 
     type: Literal["shell_opened"] = "shell_opened"
 
 
-class AgentEnded(_AgentEvent):
+class AgentEnded(AgentEvent):
     type: Literal["agent_ended"] = "agent_ended"
     budget: BudgetKind
 
 
-class AgentPaused(_AgentEvent):
+class AgentPaused(AgentEvent):
     """It has finished its turn, and waits for the run to go on."""
 
     type: Literal["agent_paused"] = "agent_paused"
 
 
-class AgentCrashed(_AgentEvent):
+class AgentCrashed(AgentEvent):
     type: Literal["agent_crashed"] = "agent_crashed"
     reason: str
     lost: bool
@@ -452,10 +401,3 @@ def fault_in(tool: str, text: str, *, ok: bool) -> str | None:
         return None
     last_line = text[: ending.start()].rstrip().rpartition("\n")[2]
     return f"{last_line} (it {ending[1].partition('. ')[0].rstrip('.')})".lstrip()
-
-
-def counted_score(verdict: VerdictGiven) -> float | None:
-    """The one rule for which verdicts can make a best. A `remeasure` only corrects one."""
-    return (
-        verdict.score if verdict.counts and verdict.stage not in ("unseen", "remeasure") else None
-    )

@@ -6,12 +6,12 @@ from typing import TypeVar
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity, summarise
 from teamrace.engine.record.fold_progress import fold_progress
-from teamrace.engine.record.fold_scores import clear_scores, fold_verdict
+from teamrace.engine.record.fold_scores import clear_scores, fold_verdict, new_board
 from teamrace.engine.record.state import (
     AgentState,
     RunState,
+    Status,
     TeamState,
-    team_folder,
 )
 
 MAX_ACTIVITY, MAX_NOTICES = 60, 20
@@ -39,12 +39,15 @@ def _begin(event: events.RunStarted) -> RunState:
         TeamState(number=number, spec=spec, agents=[AgentState() for _ in range(spec.size)])
         for number, spec in enumerate(event.config.specs, start=1)
     ]
+    board = new_board(event.task, is_repository=event.config.is_repository)
     return RunState(
         run_id=event.run_id,
         config=event.config,
         task=event.task,
         paths=event.paths,
         teams=teams,
+        board=board,
+        best=board.best,
         seq=event.seq,
         time=event.time,
         began=event.time,
@@ -54,16 +57,23 @@ def _begin(event: events.RunStarted) -> RunState:
 def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
     match event:
         case events.RunResumed():
-            state.run_id, state.config, state.paths = event.run_id, event.config, event.paths
-            state.status, state.reason, state.engine_seq = "loading", "", event.seq
-            state.pauses, state.notices = {}, []
+            state.run_id = event.run_id
+            state.config = event.config
+            state.paths = event.paths
+            state.engine_seq = event.seq
+            state.notices = []
+            _enter(state, "loading")
             _wake(state.teams, "paused", "lost")
         case events.ModelReady():
-            state.status, state.model, state.other_models = "running", event.model, event.others
+            state.status = "running"
+            state.model = event.model
+            state.other_models = event.others
+        case events.Notice(is_grading=True):
+            state.is_grading = not state.ended
         case events.Notice():
             _append(state.notices, event.text, MAX_NOTICES)
         case events.RunEnded():
-            state.status, state.reason, state.pauses = event.status, event.reason, {}
+            _enter(state, event.status, event.reason)
             _charge_all_time(state)
         case events.Paused():
             state.pauses[event.cause] = event.text
@@ -82,6 +92,14 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             _fold_cull(state, event)
         case events.ScoresCleared():
             clear_scores(state, event)
+
+
+def _enter(state: RunState, status: Status, reason: str = "") -> None:
+    """An engine starts or ends, so what the last one was in the middle of is over."""
+    state.status = status
+    state.reason = reason
+    state.is_grading = False
+    state.pauses = {}
 
 
 def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -> None:
@@ -104,7 +122,7 @@ def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -
             team.helped = True
         case events.Submission():
             team.last_submission = max(team.last_submission, event.id)
-            state.pending[str(team_folder(team.number) / event.file)] = event.seq
+            state.board.take(event)
         case events.MachineUsed():
             team.cpu_seconds += event.cpu_seconds
             team.waited_seconds += event.waited_seconds

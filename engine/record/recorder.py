@@ -44,11 +44,10 @@ class Recorder:
     async def emit(self, *batch: AnyEvent) -> int:
         """Store all or none, and return the last `seq`. On a full disk it waits for room."""
         async with self._in_order:
-            while not self._store(batch):
-                await asyncio.sleep(RETRY_SECONDS)
+            await self._store_sequels()  # A cancelled caller may have left some.
+            await self._store_when_there_is_room(batch)
             seq = self.state.seq
-            while self._sequels:
-                self._store([self._sequels.pop(0)])
+            await self._store_sequels()
         await asyncio.sleep(0)  # An agent that never waits must not hold up the others.
         return seq
 
@@ -75,6 +74,16 @@ class Recorder:
             self.disk.spend_reserve()
             self._store([events.Paused(cause="disk", text=text)])
 
+    async def _store_sequels(self) -> None:
+        while self._sequels:
+            await self._store_when_there_is_room(self._sequels[:1])
+            del self._sequels[0]
+
+    async def _store_when_there_is_room(self, batch: Sequence[AnyEvent]) -> None:
+        while not self._store(batch):
+            self.pause_for_disk()
+            await asyncio.sleep(RETRY_SECONDS)
+
     def _store(self, batch: Sequence[AnyEvent]) -> bool:
         batch = stamped(batch, self.state.seq, self.clock.read())
         try:
@@ -83,8 +92,6 @@ class Recorder:
             if not is_disk_full(error):
                 raise
             self.clock.running = False
-            if not isinstance(batch[0], events.Paused | events.RunEnded):
-                self.pause_for_disk()
             return False
         for event, text in zip(batch, texts, strict=True):
             fold(self.state, event)

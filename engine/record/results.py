@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from teamrace.engine.record.events import Submission
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import Best, RunState
+from teamrace.engine.record.state import RunState
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.verifiers.common.errors import UserError
 
 
@@ -28,13 +30,13 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             for team in state.teams
         ],
         "unseen": unseen.score if (unseen := state.unseen_of(state.best)) else None,
-        "baseline": state.task.baseline.score,
+        "baseline": state.baseline_score,
         "less_protected": state.task.less_protected,
         "usage": state.spent.model_dump(),
     }
 
 
-def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Best:
+def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Candidate:
     """The run's best, or one team's."""
     if team is not None and not 1 <= team <= len(state.teams):
         raise UserError(f"There is no team {team}.", f"Name one from 1 to {len(state.teams)}.")
@@ -53,6 +55,18 @@ def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Best
     raise UserError(f"{who} has no valid answer.", "`teamrace export --events` shows why.")
 
 
+def author_of(state: RunState, best: Candidate) -> str:
+    if best.origin == "head_start" and state.task.head_start:
+        return f"the head start from {state.task.head_start.run}"
+    return f"agent {best.agent} of team {best.team}"
+
+
 def best_answer(folder: RunFolder, state: RunState, team: int | None = None) -> bytes:
-    best = best_of(folder, state, team)
-    return folder.answer(best.file, best.sha256)
+    return answer_of(folder, best_of(folder, state, team))
+
+
+def answer_of(folder: RunFolder, answer: Candidate | Submission) -> bytes:
+    """The very bytes that were scored. The baseline is the empty patch."""
+    if isinstance(answer, Submission):
+        return folder.answer(answer.path, answer.sha256)
+    return b"" if answer.origin == "baseline" else folder.answer(answer.file, answer.sha256)

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Self
 
 from teamrace.engine.config.broker_address import BrokerAddress
+from teamrace.engine.event_base import team_folder
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.record.disk import Disk, bytes_in
 from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.record.log import EventLog, Query
 from teamrace.engine.record.recorder import stamped
-from teamrace.engine.record.state import RunState, team_folder
+from teamrace.engine.record.state import RunState
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError, suggest
 
@@ -122,7 +123,7 @@ class RunFolder:
         return self.path / "task"
 
     def answer(self, file: str, sha256: str) -> bytes:
-        """The very bytes that were scored."""
+        """The very bytes that were scored. An older log has no hash of its head start."""
         path = self.path / file
         try:
             answer = path.read_bytes()
@@ -130,7 +131,7 @@ class RunFolder:
             raise UserError(
                 f"Cannot read {path}: {error.strerror}.", "Restore that file."
             ) from None
-        if hashlib.sha256(answer).hexdigest() != sha256:
+        if sha256 and hashlib.sha256(answer).hexdigest() != sha256:
             raise UserError(f"{path} was changed after it was scored.", "Restore that file.")
         return answer
 
@@ -190,7 +191,9 @@ class RunFolder:
             if state := log.state():
                 if not (alive or state.ended):
                     ending = Disk(self.path).marked_ending()
-                    state.status, state.pauses = ending or "failed", {}
+                    state.status = ending or "failed"
+                    state.pauses = {}
+                    state.is_grading = False
                     state.reason = "Its disk was full at the end." if ending else self.lost_reason
                 return state
         raise UserError(f"The run in {self.path} has no events.", f"See {self.engine_output}.")

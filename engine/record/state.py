@@ -1,7 +1,6 @@
 """A bounded summary of a run. `fold.py` makes it from the events, and from nothing else."""
 
 import itertools
-from pathlib import PurePosixPath
 from typing import Literal
 
 from pydantic import BaseModel
@@ -12,8 +11,8 @@ from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
-from teamrace.tasks.definition.manifest import beats, sign_of
-from teamrace.verifiers.comparison import Gain
+from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.scoreboard import Scoreboard
 
 Status = Literal["loading", "running"] | events.Ending
 STARVED_WAIT = 0.25
@@ -50,23 +49,6 @@ class Spent(BaseModel):
         return max((used / budget for used, budget in pairs if budget), default=0)
 
 
-class Best(Frozen):
-    score: float
-    team: int
-    agent: int
-    seq: int
-    """The `seq` of its verdict."""
-    file: str
-    """Relative to the run's folder."""
-    sha256: str
-    varies: bool = False
-    """Whether its score is an estimate from several measurements."""
-    is_remeasured: bool = False
-    gain: Gain | None = None
-    """Over the untouched repository, from the measurement at the end."""
-    values: dict[str, float] = {}
-
-
 class Step(Frozen):
     """A new best, with what had been spent on it."""
 
@@ -92,7 +74,7 @@ class AgentState(BaseModel):
     doing: Literal["turn", "tool", "paused", "done", "lost"] = "turn"
     calls_left: int = 0
     spent: Spent = Spent()
-    best: Best | None = None
+    best: Candidate | None = None
     paid_until: float = 0
     """Seconds into the race, if it is charged by the hour."""
     last_valid: int = 0
@@ -136,7 +118,8 @@ class AgentState(BaseModel):
 class Standing(BaseModel):
     """What a team and a whole run both have."""
 
-    best: Best | None = None
+    best: Candidate | None = None
+    """What the scoreboard says, kept here since screens read it often."""
     history: list[Step] = []
     spent: Spent = Spent()
 
@@ -194,6 +177,7 @@ class RunState(Standing):
     task: events.TaskFacts
     paths: events.Paths
     teams: list[TeamState]
+    board: Scoreboard
     seq: int
     time: float
     began: float
@@ -203,6 +187,8 @@ class RunState(Standing):
     """The event with which the latest engine started."""
     status: Status = "loading"
     reason: str = ""
+    is_grading: bool = False
+    """Whether the race is over, and its answers are being judged. The status is still running."""
     model: ModelInfo | None = None
     other_models: dict[str, ModelInfo] = {}
     checkpoints: int = 0
@@ -212,21 +198,19 @@ class RunState(Standing):
     unseen: events.VerdictGiven | None = None
     breakpoints: list[events.Breakpoint] = []
     failed_in_a_row: int = 0
-    unjudged: dict[str, int] = {}
-    """By its file, each submission on which the verifier failed, with that verdict."""
-    pending: dict[str, int] = {}
-    """By its file, each submission that awaits a verdict, with the latest event about it."""
 
     @property
     def ended(self) -> bool:
         return self.status not in ("loading", "running")
 
     @property
-    def beats_head_start(self) -> bool:
-        start = self.task.head_start
-        return bool(
-            self.best and beats(self.task.goal, self.best.score, start.score if start else None)
-        )
+    def winner(self) -> Candidate | None:
+        return self.best if self.status == "finished" else None
+
+    @property
+    def baseline_score(self) -> float | None:
+        """A repository's is measured again at the end, beside the finalists."""
+        return (self.board.baseline or self.task.baseline).score
 
     @property
     def time_is_up(self) -> bool:
@@ -235,7 +219,7 @@ class RunState(Standing):
 
     @property
     def clock_runs(self) -> bool:
-        return self.status == "running" and not self.pauses
+        return self.status == "running" and not (self.pauses or self.is_grading)
 
     @property
     def phase(self) -> Status | Literal["paused"]:
@@ -251,7 +235,9 @@ class RunState(Standing):
             each.cpu_seconds / each.spec.size > 2 * team.cpu_seconds / size for each in others
         )
 
-    def unseen_of(self, answer: Best | events.VerdictGiven | None) -> events.VerdictGiven | None:
+    def unseen_of(
+        self, answer: Candidate | events.VerdictGiven | None
+    ) -> events.VerdictGiven | None:
         """Its verdict on the unseen cases, if it has one."""
         is_its = self.unseen and answer and self.unseen.sha256 == answer.sha256
         return self.unseen if is_its else None
@@ -275,13 +261,5 @@ class RunState(Standing):
 
     def ranking(self) -> list[TeamState]:
         """Best first. A tie goes to the team that got there first."""
-        sign = -sign_of(self.task.goal)
-        return sorted(
-            self.teams,
-            key=lambda team: (0, sign * team.best.score, team.best.seq) if team.best else (1, 0, 0),
-        )
-
-
-def team_folder(team: int) -> PurePosixPath:
-    """Relative to the run's folder."""
-    return PurePosixPath("teams", str(team))
+        ranked = [self.teams[best.team - 1] for best in self.board.bests() if best.team]
+        return ranked + [team for team in self.teams if not team.best]

@@ -26,8 +26,18 @@ class CommandHandler:
         self._state = recorder.state
         self._supervisor = supervisor
         self._recovery = recovery
+        self._is_grading = False
+
+    def close_race(self) -> None:
+        """Call it the moment that the race is over, so that no command is taken and ignored."""
+        self._is_grading = True
 
     async def carry_out(self, command: Command) -> None:
+        if self._is_grading and command.command not in ("continue", "shell"):
+            raise UserError(
+                "The race is over, and its answers are being graded.",
+                "When the run has ended, `teamrace resume` can give it more budget.",
+            )
         emit = self._recorder.emit
         match command.command:
             case "pause":
@@ -56,7 +66,9 @@ class CommandHandler:
                 self._recovery.rescore_all()
 
     def follow(self, state: RunState, event: events.AnyEvent) -> None:
-        if state.breakpoints and (hit := _breakpoint(state, event)) in state.breakpoints:
+        if self._is_grading or not state.breakpoints:
+            return
+        if (hit := _breakpoint(state, event)) in state.breakpoints:
             text = f"Paused at {_BREAKS[hit]} of agent {event.agent}, team {event.team}."
             self._recorder.follow_with(events.Paused(cause="person", text=text))
 

@@ -9,23 +9,13 @@ from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import RETRY_SECONDS, Recorder
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import TeamState, team_folder
+from teamrace.engine.record.state import TeamState
 from teamrace.engine.run.agent_record import read_record
 from teamrace.engine.teams.team_store import AgentPast, AgentRecord, Heading, TeamLocation, TeamPast
 
 
 class LogTeamStore:
-    def __init__(
-        self,
-        team: int,
-        folder: RunFolder,
-        recorder: Recorder,
-        show: events.Show,
-        *,
-        is_closing: bool = False,
-    ) -> None:
-        """A store that `is_closing` gives the last verdicts, which a stopped team gets too."""
-        self._is_closing = is_closing
+    def __init__(self, team: int, folder: RunFolder, recorder: Recorder, show: events.Show) -> None:
         self._team = recorder.state.teams[team - 1]
         self._folder = folder.team(team)
         self._recorder = recorder
@@ -36,7 +26,7 @@ class LogTeamStore:
 
     async def emit(self, *batch: events.AnyEvent) -> int:
         # A stopped team is being cancelled, and its budget may be another's by now.
-        if self._team.stopped and not self._is_closing:
+        if self._team.stopped:
             await asyncio.Future()
         return await self._recorder.emit(*batch)
 
@@ -50,7 +40,6 @@ class LogTeamStore:
             Query(team=team.number, types=["post"]), "id", "title", "author_best"
         )
         reads = self._log.fields(Query(team=team.number, types=["post_read"]), "id")
-        prefix = f"{team_folder(team.number)}/"
         return TeamPast(
             brief=started.brief if isinstance(started, events.TeamStarted) else None,
             at_work=at_work(team),
@@ -61,11 +50,7 @@ class LogTeamStore:
             ],
             reads=[(agent, post) for _, agent, post in reads],
             last_submission=team.last_submission,
-            bests={
-                best.agent: (best.score, best.file.removeprefix(prefix))
-                for agent in team.agents
-                if (best := agent.best)
-            },
+            board=self._recorder.state.board.for_team(team.number),
             last_jobs={number: agent.last_job for number, agent in enumerate(team.agents, 1)},
         )
 

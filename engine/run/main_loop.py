@@ -26,8 +26,8 @@ from teamrace.engine.run.rescoring import ready_task
 from teamrace.engine.run.team_supervisor import TeamSupervisor
 from teamrace.engine.run.verifier_recovery import VerifierRecovery
 from teamrace.engine.run.viewer_requests import answer_questions, keep_pulse
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.task_groups import background, first_to_end, innermost
-from teamrace.engine.teams.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamLocation
 from teamrace.engine.threads import in_thread
@@ -101,7 +101,7 @@ class _Race:
                 if ending.status == "finished":
                     self._recorder.clock.stop()
                     await self._recovery.before_grading()
-                    await grade(self._folder, self._recorder, self._judge)
+                    await grade(self._folder, state, self._judge, emit)
                 return ending
         except Exception as error:
             return events.RunEnded(status="failed", reason=_explain(error, self._folder))
@@ -129,6 +129,7 @@ class _Race:
         if self._state.time_is_up:
             return await self._watch_clock()
         await self._supervisor.run()
+        self._commands.close_race()
         teams = self._state.teams
         if all(agent.doing == "lost" for team in teams for agent in team.agents):
             reason = f"Every agent kept crashing. {teams[0].activity[-1].text}"
@@ -139,6 +140,7 @@ class _Race:
 
     async def _watch_clock(self) -> events.RunEnded:
         await until_time_is_up(self._recorder)
+        self._commands.close_race()
         return events.RunEnded(status="finished", reason="The time is up.")
 
     def _open_host(self, open_model: OpenModel) -> AbstractAsyncContextManager[TeamHost]:

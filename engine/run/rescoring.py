@@ -1,19 +1,29 @@
 """Judge stored submissions again."""
 
+import hashlib
+import itertools
 import os
+import statistics
+import time
 from collections.abc import AsyncIterator, Iterable
 
 from teamrace.engine import prompts
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record import events
+from teamrace.engine.record.fold_scores import new_board
 from teamrace.engine.record.log import Query
+from teamrace.engine.record.results import answer_of
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState, team_folder
-from teamrace.engine.teams.judge import Incumbent, Judge
-from teamrace.tasks.definition.manifest import beats
+from teamrace.engine.record.state import RunState
+from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.judge import FIRST_RUNS, Judge, NoScoreError
+from teamrace.engine.scoring.scoreboard import Scoreboard
+from teamrace.engine.scoring.scorekeeper import Scorekeeper
+from teamrace.engine.threads import in_thread
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.loading.catalogue import choose_task
-from teamrace.tasks.preparing.baseline import floor_of, measure_baseline
+from teamrace.tasks.preparing.baseline import PATIENCE_SECONDS, floor_of, measure_baseline
+from teamrace.tasks.preparing.noise import Baseline, differ
 from teamrace.tasks.preparing.ready import ReadyTask, make_ready
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.verifier import Verifier
@@ -38,20 +48,42 @@ def is_same_scorer(state: RunState, folder: RunFolder, verifier: Verifier) -> bo
     if not known:
         last = folder.find_events(Query(types=["verdict"], limit=1, newest=True))
         known = getattr(last[0], "scorer", "") if last else ""
-    return known in ("", verifier.scorer_hash, getattr(verifier, "earlier_hash", ""))
+    return known in ("", verifier.scorer_hash) or known in getattr(verifier, "earlier_hashes", ())
+
+
+async def measure_head_start(
+    ready: ReadyTask, baseline: Baseline, run: str, answer: bytes
+) -> events.HeadStart:
+    """Score an earlier run's best. Raises NoScoreError if it has no score on this task."""
+    judge = Judge(ready.task, ready.verifier(timed=baseline.timed, baseline=baseline), baseline)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    scores: list[float] = []
+    while len(scores) < (FIRST_RUNS if judge.may_vary else 1) and time.monotonic() < deadline:
+        score, _ = await judge.measured(lambda: judge.verifier.judge(answer))
+        scores.append(score)
+    varies = differ(min(scores), max(scores))
+    return events.HeadStart(
+        run=run,
+        score=statistics.fmean(scores) if varies else scores[0],
+        file=f"head-start{ready.task.manifest.suffix}",
+        sha256=hashlib.sha256(answer).hexdigest(),
+        varies=varies,
+    )
 
 
 async def facts_now(folder: RunFolder, state: RunState, ready: ReadyTask) -> events.TaskFacts:
     """The run's facts under the scorer as it is now, which gives a baseline of its own."""
-    verifier, update = ready.verifier(), dict[str, object]()
+    verifier = ready.verifier()
+    update: dict[str, object] = {}
     if not (ready.task.repository or is_same_scorer(state, folder, verifier)):
         baseline = await measure_baseline(ready)
         update = {"baseline": baseline, "floor": floor_of(ready.task, baseline)}
         if start := state.task.head_start:
-            score = (await verifier.judge((folder.path / start.file).read_bytes())).score
-            update["head_start"] = (
-                None if score is None else start.model_copy(update={"score": score})
-            )
+            answer = folder.answer(start.file, start.sha256)
+            try:
+                update["head_start"] = await measure_head_start(ready, baseline, start.run, answer)
+            except NoScoreError:
+                update["head_start"] = None
     return state.task.model_copy(update=update | {"scorer": verifier.scorer_hash})
 
 
@@ -63,71 +95,67 @@ def replacement(
     scorer = {"scorer": verdicts[0].scorer} if verdicts else {}
     cleared = events.ScoresCleared(task=facts or state.task.model_copy(update=scorer))
     done = events.Notice(text=f"The corrected scores count now ({len(verdicts):,} judged).")
-    return [cleared, *verdicts, *corrections(state, verdicts, cleared=True), done]
+    told = corrections(Scoreboard(goal=state.task.goal), verdicts)
+    return [cleared, *verdicts, *told, done]
 
 
 def refuse_new_failures(state: RunState, verdicts: list[events.VerdictGiven]) -> None:
     """Raise if the scorer now fails where it worked, so that a typo cannot erase the bests."""
+    unscored = state.board.unjudged | state.board.pending
     for verdict in verdicts:
-        file = str(team_folder(verdict.team) / verdict.file)
-        if verdict.outcome == "failure" and file not in state.unjudged | state.pending:
+        if verdict.outcome == "failure" and verdict.path not in unscored:
             cause = verdict.feedback.partition("\n")[0]
-            raise UserError(f"The scorer now fails on {file}. {cause}.", "Fix it, and score again.")
+            raise UserError(
+                f"The scorer now fails on {verdict.path}. {cause}.", "Fix it, and score again."
+            )
 
 
-def stored_answer(folder: RunFolder, submission: events.Submission) -> bytes:
-    return folder.answer(f"{team_folder(submission.team)}/{submission.file}", submission.sha256)
-
-
-def submission_of(verdict: events.VerdictGiven) -> events.Submission:
-    return events.Submission(
-        team=verdict.team,
-        agent=verdict.agent,
-        id=verdict.submission,
-        file=verdict.file,
-        sha256=verdict.sha256,
-    )
+async def judge_all_again(
+    folder: RunFolder, state: RunState, judge: Judge, facts: events.TaskFacts
+) -> AsyncIterator[events.VerdictGiven]:
+    """Give every submission one new verdict, as if there had been none before."""
+    found = await in_thread(lambda: folder.find_events(Query(types=["submission"])))
+    submissions = [event for event in found if isinstance(event, events.Submission)]
+    board = new_board(facts, is_repository=state.config.is_repository)
+    async for verdict in judge_again(folder, judge, submissions, board, after=state.seq):
+        yield verdict
 
 
 async def judge_again(
     folder: RunFolder,
     judge: Judge,
     submissions: Iterable[events.Submission],
-    bars: dict[int, float | None],
-    best_answers: dict[int, bytes] | None = None,
+    board: Scoreboard,
+    after: int,
 ) -> AsyncIterator[events.VerdictGiven]:
-    """`bars` holds each team's best score so far, and `best_answers` the answers behind those."""
-    answers = dict(best_answers or {})
+    """Give each one verdict, held against a copy of `board`. `after` is the log's last `seq`."""
+    board = board.model_copy(deep=True)
+    seqs = itertools.count(after + 1)
+
+    async def read(candidate: Candidate) -> bytes:
+        return answer_of(folder, candidate)
+
+    async def note(verdict: events.VerdictGiven) -> None:
+        board.take(verdict.model_copy(update={"seq": next(seqs)}))
+
+    keeper = Scorekeeper(judge, board, read, note)
     for submission in submissions:
-        team, answer = submission.team, stored_answer(folder, submission)
-        bar = judge.untouched if bars.get(team) is None else bars[team]
-        verdict = await judge.rule(submission, answer, "rescore", bar)
+        answer = answer_of(folder, submission)
+        verdict = await judge.rule(submission, answer, "rescore", board)
         if verdict.pending and verdict.valid:
-            is_known = bar is not None and (team in answers or bars.get(team) is None)
-            incumbent = Incumbent(bar or 0, answers.get(team, b"")) if is_known else None
-            verdict = await judge.confirm(submission, answer, "rescore", incumbent)
-        score = events.counted_score(verdict)
-        if score is not None and beats(judge.task.manifest.goal, score, bar):
-            bars[team], answers[team] = score, answer
+            verdict = await keeper.compare(submission, answer, "rescore")
+        await note(verdict)
         yield verdict
 
 
-def corrections(
-    state: RunState, verdicts: list[events.VerdictGiven], *, cleared: bool
-) -> list[events.Message]:
-    """Tell each agent whose submissions were judged again of its best."""
-    bests: dict[tuple[int, int], float | None] = {}
+def corrections(board: Scoreboard, verdicts: list[events.VerdictGiven]) -> list[events.Message]:
+    """Tell each agent whose submissions were judged again what its best is after these."""
+    board = board.model_copy(deep=True)
     for verdict in verdicts:
-        kept = (
-            None if cleared else state.teams[verdict.team - 1].agents[verdict.agent - 1].best_score
-        )
-        who, score = (verdict.team, verdict.agent), events.counted_score(verdict)
-        best = bests.setdefault(who, kept)
-        if score is not None and beats(state.task.goal, score, best):
-            bests[who] = score
-    return [
-        events.Message(
-            team=team, agent=agent, kind="correction", text=prompts.render("correction", best=best)
-        )
-        for (team, agent), best in bests.items()
-    ]
+        board.take(verdict)
+    messages = []
+    for team, agent in dict.fromkeys((verdict.team, verdict.agent) for verdict in verdicts):
+        best = board.best_of(team, agent)
+        text = prompts.render("correction", best=best.score if best else None)
+        messages.append(events.Message(team=team, agent=agent, kind="correction", text=text))
+    return messages

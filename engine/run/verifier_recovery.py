@@ -6,21 +6,21 @@ import time
 from collections.abc import Awaitable, Callable
 
 from teamrace.engine.record import events
-from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import Recorder
+from teamrace.engine.record.results import answer_of
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.rescoring import (
     corrections,
     facts_now,
     is_same_scorer,
     judge_again,
+    judge_all_again,
     ready_task,
     replacement,
-    stored_answer,
-    submission_of,
 )
 from teamrace.engine.run.team_supervisor import TeamSupervisor
-from teamrace.engine.teams.judge import EDITED, Judge
+from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.judge import EDITED, Judge
 from teamrace.engine.threads import in_thread
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
@@ -52,7 +52,9 @@ class VerifierRecovery:
         self._supervisor = supervisor
         self._load_judge = load_judge
         self._asked: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()
-        self._checked, self._retry_at = 0, 0.0
+        self._checked = 0
+        self._retry_at = 0.0
+        self._paused_for_edit = False
 
     def rescore_all(self) -> None:
         self._asked.put_nowait(self._rescore_all)
@@ -65,7 +67,7 @@ class VerifierRecovery:
         if await self._has_new_scorer():
             await self._recorder.emit(events.Notice(text=_SCORING_AGAIN))
             await self._rescore_all()
-        elif self._state.unjudged and await self._can_judge(self._last_failure):
+        elif self._state.board.unjudged and await self._can_judge_last_failure():
             await self._attempt(self._judge_failed_again)
         await self._pause_if_broken()
 
@@ -74,7 +76,8 @@ class VerifierRecovery:
         if await self._has_new_scorer():
             fix = "Put it back, or leave it to score every submission again. Then resume the run."
             raise UserError(EDITED, fix)
-        if any(self._verdict(seq).feedback == EDITED for seq in self._state.unjudged.values()):
+        failures = map(self._verdict, self._state.board.unjudged.values())
+        if any(verdict.cause == "scorer_edited" for verdict in failures):
             await self._judge_failed_again()
 
     async def watch(self) -> None:
@@ -86,23 +89,29 @@ class VerifierRecovery:
                 await self._pause_if_broken()
             elif time.monotonic() > self._retry_at:
                 self._retry_at = time.monotonic() + RETRY_SECONDS
-                if not state.unjudged or await self._is_mended():
+                if not state.board.unjudged or await self._is_mended():
                     await self._attempt(self._judge_failed_again)
             await asyncio.sleep(_POLL_SECONDS)
 
     @property
     def _last_failure(self) -> int:
-        return max(self._state.unjudged.values(), default=0)
+        return max(self._state.board.unjudged.values(), default=0)
 
     async def _pause_if_broken(self) -> None:
-        state, last = self._state, self._last_failure
-        if last > self._checked and self._verdict(last).feedback == EDITED:
-            self._checked, self._retry_at = last, 0
+        last = self._last_failure
+        in_a_row = self._state.failed_in_a_row
+        if last <= self._checked:
+            return
+        self._paused_for_edit = self._verdict(last).cause == "scorer_edited"
+        if self._paused_for_edit:
+            self._checked = last
+            self._retry_at = 0
             await self._recorder.emit(events.Paused(cause="verifier", text=_OFFER))
-        elif state.failed_in_a_row >= FAILURES_IF_BROKEN and last > self._checked:
-            self._checked, self._retry_at = last, time.monotonic() + RETRY_SECONDS
-            may_still_work = state.failed_in_a_row < FAILURES_IF_BEST_SCORES
-            if not (may_still_work and state.best and await self._can_judge(state.best.seq)):
+        elif in_a_row >= FAILURES_IF_BROKEN:
+            self._checked = last
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            best = self._state.best
+            if not (in_a_row < FAILURES_IF_BEST_SCORES and best and await self._can_judge(best)):
                 await self._pause(last)
 
     async def _attempt(self, job: Callable[[], Awaitable[None]]) -> None:
@@ -124,18 +133,21 @@ class VerifierRecovery:
 
     async def _is_mended(self) -> bool:
         """An edit to a scorer that was working waits for a person, if it would change a best."""
-        if self._state.pauses.get("verifier") == _OFFER and self._state.best:
+        if self._paused_for_edit and self._state.best:
             with contextlib.suppress(UserError, OSError):
                 return not await self._has_new_scorer()
             return False
-        return await self._can_judge(self._last_failure)
+        return await self._can_judge_last_failure()
 
-    async def _can_judge(self, seq: int) -> bool:
+    async def _can_judge_last_failure(self) -> bool:
+        return await self._can_judge(self._verdict(self._last_failure).submitted)
+
+    async def _can_judge(self, stored: Candidate | events.Submission) -> bool:
         """Try the scorer as it is now. Teams go on with the one that they have."""
         with contextlib.suppress(UserError, OSError):
             ready = await in_thread(lambda: ready_task(self._state))
             verifier = ready.verifier(ready.sandbox([self._folder.path]))
-            answer = stored_answer(self._folder, submission_of(self._verdict(seq)))
+            answer = answer_of(self._folder, stored)
             return (await verifier.judge(answer, "live")).outcome != "failure"
         return False
 
@@ -146,29 +158,25 @@ class VerifierRecovery:
             await self._rescore_all()
             return
         async with self._supervisor.teams_stopped():
-            failed = [submission_of(self._verdict(seq)) for seq in state.unjudged.values()]
-            bars = {team.number: team.best_score for team in state.teams}
-            bests = [team.best for team in state.teams if team.best]
-            answers = {best.team: self._folder.answer(best.file, best.sha256) for best in bests}
+            failed = [self._verdict(seq).submitted for seq in state.board.unjudged.values()]
             judge = await self._load_judge(state.task)
-            judging = judge_again(self._folder, judge, failed, bars, answers)
+            judging = judge_again(self._folder, judge, failed, state.board, after=state.seq)
             verdicts = [verdict async for verdict in judging if verdict.outcome != "failure"]
-            told = corrections(state, verdicts, cleared=False)
+            told = corrections(state.board, verdicts)
             await self._recorder.emit(*verdicts, *told, events.Continued(cause="verifier"))
 
     async def _rescore_all(self) -> None:
         state, folder = self._state, self._folder
         async with self._supervisor.teams_stopped():
-            found = self._recorder.log.find(Query(types=["submission"]))
-            stored = [event for event in found if isinstance(event, events.Submission)]
             ready = await in_thread(lambda: ready_task(state))
             facts = await facts_now(folder, state, ready)
             judge = Judge.of(ready, ready.sandbox([folder.path]), facts.baseline, len(state.teams))
-            verdicts = [verdict async for verdict in judge_again(folder, judge, stored, {})]
+            verdicts = [verdict async for verdict in judge_all_again(folder, state, judge, facts)]
             batch = replacement(state, verdicts, facts)
             await self._load_judge(facts)
-            goes_on = [events.Continued(cause="verifier")] * ("verifier" in state.pauses)
-            await self._recorder.emit(*batch, *goes_on)
+            if "verifier" in state.pauses:
+                batch.append(events.Continued(cause="verifier"))
+            await self._recorder.emit(*batch)
 
     def _verdict(self, seq: int) -> events.VerdictGiven:
         verdict = self._recorder.log.at(seq)

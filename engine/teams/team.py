@@ -53,18 +53,22 @@ class Team:
         self._kind = kind
         self._gate = PauseGate(control)
         self._agents = asyncio.TaskGroup()
+        self._running: asyncio.Task[object] | None = None
         self._at_work: set[int] = set()
         self._last_jobs: dict[int, int] = {}
         self._has_started = asyncio.Event()
 
     async def run(self) -> None:
+        self._running = asyncio.current_task()
         past = await self._store.past()
         self._last_jobs = dict(past.last_jobs)
         self._brief = past.brief or self._kind.brief(self._resources, self._gate.control.spec)
         self._forum = Forum(
             self._number, self._store, past, managed=self._gate.control.spec.manager
         )
-        self._submissions = Submissions(self._number, self._resources.judge, self._store, past)
+        _, head_start = self._resources.head_start or (None, b"")
+        judge = self._resources.judge
+        self._submissions = Submissions(self._number, judge, self._store, past, head_start)
         if not past.brief:
             await self._store.emit(events.TeamStarted(team=self._number, brief=self._brief))
         await self._record_location(past)
@@ -78,7 +82,8 @@ class Team:
     def direct(self, control: TeamControl, at_work: list[int]) -> None:
         """`at_work` can gain agents, since more budget brings back those that had none left."""
         self._gate.change(control)
-        if self._at_work:
+        # A team that is being cancelled can take on no more work.
+        if self._at_work and self._running and not self._running.cancelling():
             for member in set(at_work) - self._at_work:
                 self._set_to_work(member)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from teamrace.engine.config.value_types import Prices
 from teamrace.engine.models.protocol import Model
 from teamrace.engine.record.events import HeadStart
-from teamrace.engine.teams.judge import Judge
+from teamrace.engine.scoring.judge import Judge
 from teamrace.tasks.preparing.ready import ReadyTask
 from teamrace.verifiers.common.scratch import remove_soon
 from teamrace.verifiers.patches import Snapshot

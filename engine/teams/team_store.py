@@ -6,6 +6,7 @@ from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief
 from teamrace.engine.record import events
 from teamrace.engine.record.state import Spent
+from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.verifiers.verdict import Outcome
 
 
@@ -36,8 +37,8 @@ class TeamPast(Frozen):
     reads: list[tuple[int, int]]
     """An agent, and a post that it has read."""
     last_submission: int
-    bests: dict[int, tuple[float, str]]
-    """Each agent's best score, with the file of that answer."""
+    board: Scoreboard
+    """It has only this team's candidates, and the race's starting points."""
     last_jobs: dict[int, int] = {}
     """The number of each agent's latest background job."""
 

@@ -10,7 +10,7 @@ from typing import Any
 from teamrace.engine.record import events
 from teamrace.engine.record.log import EventLog, Query
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState, Step, TeamState, team_folder
+from teamrace.engine.record.state import RunState, Step, TeamState
 from teamrace.engine.viewing.answer_text import answer_text, difference
 from teamrace.engine.viewing.lineage import TYPES, Link, lineage
 from teamrace.verifiers.common.errors import UserError
@@ -66,7 +66,8 @@ def story_of(folder: RunFolder, state: RunState) -> Story:
     """Up to `state`, which may be a moment of a live run or of a replay."""
     with folder.open_log() as log:
         teams = [_team_story(log, team, state.seq) for team in state.ranking()[:MOST_TEAMS]]
-        if not (best := state.best):
+        best = state.best
+        if not best or best.origin != "submission":
             return Story(state, None, "", "", [], teams)
         found = log.find(Query(types=TYPES, team=best.team, until=best.seq))
         found += log.find(Query(types=["scores_cleared"], until=best.seq))
@@ -86,10 +87,9 @@ def _verdict(log: EventLog, seq: int) -> events.VerdictGiven:
 
 
 def _text_of(folder: RunFolder, verdict: events.VerdictGiven) -> str:
-    file = str(team_folder(verdict.team) / verdict.file)
     with contextlib.suppress(UserError):
-        return answer_text(file, folder.answer(file, verdict.sha256))
-    return f"{file} is missing, or was changed after it was scored."
+        return answer_text(verdict.path, folder.answer(verdict.path, verdict.sha256))
+    return f"{verdict.path} is missing, or was changed after it was scored."
 
 
 def _team_story(log: EventLog, team: TeamState, until: int) -> TeamStory:

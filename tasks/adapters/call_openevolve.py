@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import types
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,11 +51,14 @@ for tool, inner in (("openevolve", []), ("skydiscover", ["evaluation"])):
 evaluator: Any = importlib.import_module("evaluator") if Path("evaluator.py").exists() else None
 
 
-def score(answer: Path, thresholds: list[float], script: str = "") -> tuple[float, str] | str:
+def score(
+    answer: Path, thresholds: list[float], script: str = "", features: Sequence[str] = ()
+) -> tuple[float, str] | str:
     with contextlib.redirect_stdout(printed := io.StringIO()), contextlib.redirect_stderr(printed):
         result = run_script(Path(script), answer) if script else run_stages(answer, thresholds)
     print(printed.getvalue(), end="")
-    report, value = result.metrics | result.artifacts, fitness(result.metrics)
+    report = result.metrics | result.artifacts
+    value = fitness(result.metrics, features)
     feedback = "\n".join(f"{key}: {item}" for key, item in report.items())
     if not value and PRINTED_ERROR.search(printed.getvalue()):
         return f"{feedback}\n{printed.getvalue()[-1500:]}"
@@ -110,11 +114,17 @@ def run_script(script: Path, answer: Path) -> EvaluationResult:
     return EvaluationResult(metrics, fault | (result.get("artifacts") or {}))
 
 
-def fitness(metrics: dict[str, Any]) -> float:
-    """`combined_score`, or else the mean of the numbers."""
+def fitness(metrics: dict[str, Any], features: Sequence[str] = ()) -> float:
+    """`combined_score`, or else the mean of the numbers.
+
+    `features` only place a program on OpenEvolve's map, so they count only if nothing else does.
+    """
     if "combined_score" in metrics:
         return float(metrics["combined_score"])
-    values = [
-        v for v in metrics.values() if isinstance(v, numbers.Real) and not isinstance(v, bool)
-    ]
-    return statistics.fmean(map(float, values)) if values else math.nan
+    found = {
+        name: float(value)
+        for name, value in metrics.items()
+        if isinstance(value, numbers.Real) and not isinstance(value, bool)
+    }
+    values = [value for name, value in found.items() if name not in features] or found.values()
+    return statistics.fmean(values) if values else math.nan

@@ -61,6 +61,8 @@ def read_imported(folder: Path) -> Task | None:
             return _task("SkyDiscover", program, message, float(settings["timeout"]), arguments)
         thresholds = [float(threshold) for threshold in settings["cascade_thresholds"]]
         arguments = {"thresholds": thresholds if settings["cascade_evaluation"] else []}
+        if features := (config.get("database") or {}).get("feature_dimensions"):
+            arguments["features"] = [str(name) for name in features]
         # Its time limit is for each stage.
         seconds = float(settings["timeout"]) * (1 + min(2, len(arguments["thresholds"])))
         return _task("OpenEvolve", program, message, seconds, arguments)

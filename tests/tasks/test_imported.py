@@ -86,6 +86,16 @@ def verifier_for(tmp_path, files):
     return make_ready(load_task(str(write_files(tmp_path / "theirs", files)))).verifier()
 
 
+@pytest.mark.parametrize(("features", "score"), [("[size]", 0.1), ("[size, quality]", 450.05)])
+async def test_feature_dimensions_count_only_if_nothing_else_does(tmp_path, features, score):
+    files = {
+        "initial_program.py": "",
+        "evaluator.py": "def evaluate(path): return {'quality': 0.1, 'size': 900}",
+        "config.yaml": f"database:\n  feature_dimensions: {features}\n",
+    }
+    assert (await verifier_for(tmp_path, files).judge(b"X = 1")).score == score
+
+
 async def test_a_crash_that_is_reported_as_a_zero_is_invalid(tmp_path):
     evaluator = """
 from openevolve.evaluation_result import EvaluationResult

@@ -118,7 +118,7 @@ async def test_teamrace_holds_the_clock_and_reports_a_gain_as_a_ratio(repo):
     race = await attempt(repo, "echo 0.01 > pause", **timing("sleep $(cat pause); echo 0.00001"))
     stages = [(verdict.stage, verdict.counts) for verdict in race.events("verdict")]
     assert stages == [("live", False), ("confirm", True), ("remeasure", True)]
-    best, baseline = race.state.best, race.state.task.baseline.score
+    best, baseline = race.state.best, race.state.baseline_score
     assert baseline >= 0.15 and 1 < best.gain.low < best.gain.value < best.gain.high
     assert best.score == pytest.approx(baseline / best.gain.value) and race.model.holds
     assert results.summary(race.folder, race.state)["best"]["gain"]["value"] == best.gain.value

@@ -4,9 +4,7 @@ import math
 import random
 
 import pytest
-from scipy import stats
 
-from teamrace.verifiers import comparison
 from teamrace.verifiers.comparison import MOST_PAIRS, RISK, Comparison
 
 
@@ -27,7 +25,9 @@ def compared(seed, seconds, submission=1):
 def test_a_true_gain_of_a_tenth_counts_and_lies_within_its_interval():
     tests = [compared(seed, 0.9, submission=seed + 1) for seed in range(100)]
     assert sum(test.outcome == "won" for test in tests) >= 90
-    assert sum(test.gain.low < 1 / 0.9 < test.gain.high for test in tests) >= 85
+    assert (
+        sum(test.gain.low < 1 / 0.9 < test.gain.high for test in tests) >= 80
+    )  # Stopping early costs some.
 
 
 def test_a_hundred_patches_that_change_nothing_hardly_ever_count():
@@ -42,12 +42,39 @@ def test_a_plain_case_is_decided_in_three_pairs(seconds, outcome):
 
 
 def test_scores_that_may_be_negative_are_compared_by_their_difference():
-    test = Comparison(1, False, MOST_PAIRS, pairs=[(-1.0, -3.0), (-1.1, -3.0), (-0.9, -3.0)] * 2)
+    test = Comparison(1, False, MOST_PAIRS, pairs=[(-1.0, -3.0), (-1.1, -3.0), (-0.9, -3.0)] * 3)
     assert (test.outcome, test.gain.is_ratio) == ("won", False)
-    assert math.isclose(test.score_beside(-3), -1) and test.gain.low < 2 < test.gain.high
+    assert math.isclose(test.score_beside(-3), -1)
+    assert test.gain.low < 2 < test.gain.high
 
 
-@pytest.mark.parametrize("freedom", [5, 10, 100])
-@pytest.mark.parametrize("chance", [0.025, 1e-4])
-def test_the_t_value_is_near_scipy_s(chance, freedom):
-    assert comparison._t(chance, freedom) == pytest.approx(stats.t.isf(chance, freedom), rel=0.1)
+def decided(draw, against, earlier=(), cap=MOST_PAIRS, *, is_timing=False):
+    test = Comparison(1, is_timing, cap, earlier=earlier)
+    while not test.outcome:
+        test.pairs.append((draw(), against))
+    return test
+
+
+@pytest.mark.parametrize("jitter", [0, 0.01])
+def test_a_coin_toss_does_not_beat_a_steady_score_that_is_higher_on_average(jitter):
+    chance = random.Random(0)
+
+    def toss():
+        return (10 if chance.random() < 0.4 else 0) + chance.uniform(0, jitter)
+
+    assert sum(decided(toss, 5).outcome == "won" for _ in range(500)) <= 1
+
+
+@pytest.mark.parametrize("is_timing", [False, True])
+def test_equal_gains_count_as_tosses_of_a_coin(is_timing):
+    test = decided(lambda: 10, 5, earlier=[5, 5, 6, 5, 5], is_timing=is_timing)
+    assert (test.outcome, len(test.pairs)) == ("won", 8)  # 2⁻⁸ is just under the risk.
+
+
+def test_a_slow_answer_that_wins_every_pair_may_go_past_the_cap():
+    assert decided(lambda: 10, 5, cap=4).outcome == "won"
+
+
+def test_a_few_ties_do_not_end_a_comparison():
+    scores = iter([5] * 6 + [6] * 99)
+    assert decided(lambda: next(scores), 5).outcome == "won"

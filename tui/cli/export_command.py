@@ -98,7 +98,7 @@ def _place_best(
     best = results.best_of(folder, state := folder.state(), team)
     if files:
         remarks = export_files(folder, state, best, files.expanduser())
-        output.say(f"Wrote the files of agent {best.agent} of team {best.team} to {files}")
+        output.say(f"Wrote the files of {results.author_of(state, best)} to {files}")
     else:
         remarks = export_branch(folder, state, best, str(branch))
         output.say(

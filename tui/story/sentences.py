@@ -25,9 +25,10 @@ class TeamChapter:
 def title(state: RunState) -> str:
     if not state.best:
         return f"{state.task.name}: no winner{'' if state.ended else ' yet'}"
-    verb = "won" if state.status == "finished" else "led" if state.ended else "leads"
+    verb = "won" if state.winner else "led" if state.ended else "leads"
     best = wording.score(state.best.score, _digits(state))
-    return f"{state.task.name}: team {state.best.team} {verb} with {best}"
+    who = f"team {state.best.team}" if state.best.team else "the head start"
+    return f"{state.task.name}: {who} {verb} with {best}"
 
 
 def opening(state: RunState) -> list[str]:
@@ -72,14 +73,14 @@ def _digits(state: RunState) -> int:
 
 def _margin(state: RunState) -> list[str]:
     second = next(iter(state.ranking()[1:]), None)
-    if not (state.best and second):
+    if not (state.best and state.best.team and second):
         return []
     if not second.best:
         return ["No other team has a best."]
     if not (gap := abs(state.best.score - second.best.score)):
         return [f"Team {second.number} reached the same score, but later."]
     share = f" ({gap / abs(second.best.score) * 100:.2g}%)" if gap < abs(second.best.score) else ""
-    doubt = " Scores vary, so a small lead may be noise." * state.best.varies
+    doubt = " Scores vary, so a small lead may be noise." if state.best.varies else ""
     return [f"That is {gap:.3g}{share} ahead of team {second.number}.{doubt}"]
 
 

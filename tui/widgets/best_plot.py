@@ -69,11 +69,11 @@ class BestPlot(Widget):
         scale = gap_scale(state, wanted=self.wants_gaps)
         series = [
             Series(
-                f"{team.number}{' ★' * (not rank)}",
+                f"{team.number} ★" if team.best == state.best else str(team.number),
                 palette.team(team.number),
                 stairs(team.history, self.axis, end, scale),
             )
-            for rank, (team, end) in enumerate(zip(teams, ends, strict=True))
+            for team, end in zip(teams, ends, strict=True)
         ]
         self._has_gaps = scale is not None
         self._chart = Chart(

@@ -59,6 +59,8 @@ def _parts(feed: Feed) -> list[tuple[int, Content]]:
     ]
     if state.ended or feed.engine_lost:
         parts.append((9, Content.styled(state.status if state.ended else "lost", "bold $accent")))
+    elif state.is_grading:
+        parts.append((9, Content.styled(" grading ", "bold reverse $accent")))
     elif state.pauses:
         parts.append((9, Content.styled(" paused ", "bold reverse $accent")))
     elif model:

@@ -12,7 +12,7 @@ from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.engine.analysis.samples import samples_of
 from teamrace.engine.client.rescore_preview import adopt, preview
-from teamrace.engine.teams import judge
+from teamrace.engine.scoring import judge
 from teamrace.verifiers.answer_verifier import AnswerVerifier
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.runner import MachineFaultError
@@ -73,7 +73,7 @@ async def test_the_best_the_samples_and_the_budget_agree_with_the_model(
         value = json.loads((race.folder.team(event.team) / event.file).read_text())["value"]
         scores[event.team].append(score_of(value, int(scorer.read_text().split()[-1])))
     valid = [[score for score in own if score is not None] for own in scores.values()]
-    assert (state.status, state.pending, state.unjudged) == ("finished", {}, {})
+    assert (state.status, state.board.pending, state.board.unjudged) == ("finished", {}, {})
     assert state.best.score == max(map(max, filter(None, valid)))
     assert [sample.score for sample in samples_of(state)] == [max(own, default=0) for own in valid]
     assert [(team.valid, team.submissions) for team in state.teams] == [

@@ -16,7 +16,8 @@ from support.tasks import ECHO_SCORER, write_task
 from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.bus.client import connect, topic
 from teamrace.engine.run import verifier_recovery
-from teamrace.engine.teams import judge, team
+from teamrace.engine.scoring import judge
+from teamrace.engine.teams import team
 from teamrace.verifiers.answer_verifier import AnswerVerifier
 from teamrace.verifiers.common.errors import UserError
 
@@ -73,7 +74,7 @@ async def test_a_resume_with_the_scorer_still_broken_stays_paused_and_forgets_no
         await race.tell("continue")
         await until(lambda: race.state.spent.turns > turns)
     Path(task, "score.py").write_text(ECHO_SCORER)
-    assert (await race.resumed()).state.best.score == 100 and not race.state.unjudged
+    assert (await race.resumed()).state.best.score == 100 and not race.state.board.unjudged
 
 
 @pytest.mark.slow

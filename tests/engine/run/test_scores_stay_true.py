@@ -17,7 +17,7 @@ from teamrace.engine.record import events
 from teamrace.engine.record.fold import fold
 from teamrace.engine.record.log import Query
 from teamrace.engine.run import verifier_recovery
-from teamrace.engine.teams import judge
+from teamrace.engine.scoring import judge
 from teamrace.engine.viewing.turns import turns_of
 from teamrace.verifiers.answer_verifier import AnswerVerifier
 from teamrace.verifiers.common.errors import UserError
@@ -41,7 +41,7 @@ def submitting(*values):
 async def test_a_verdict_under_way_at_the_deadline_is_given(tmp_path):
     scorer = "import time\ndef score(answer):\n    time.sleep(1.5)\n    return answer['value']\n"
     race = await Race(tmp_path, submitting(7, 9), task=write_task(tmp_path, scorer), time=1)
-    assert (race.state.reason, race.state.best.score, race.state.pending) == (
+    assert (race.state.reason, race.state.best.score, race.state.board.pending) == (
         "The time is up.",
         7,
         {},

@@ -51,7 +51,7 @@ async def test_the_measurement_at_the_end_decides_the_winner(tmp_path, measured)
     race = await racing(tmp_path, [{"value": 7, "lucky": 6}], [{"value": 5}], [{"value": 9}])
     during = [v.score for v in race.events("verdict") if v.stage == "confirm" and v.team == 1]
     state = race.state
-    assert during[0] < 1 and (state.best.team, state.best.is_remeasured) == (2, True)
+    assert during[0] < 1 and (state.best.team, state.best.state) == (2, "finalist")
     assert [team.best_score for team in state.teams] == pytest.approx([7, 5, 9], rel=0.1)
     assert state.history[-1].score == state.best.score == min(s.score for s in state.history)
     assert "resume --finish" not in wording.best(state)

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from teamrace.engine.record.events import VerdictGiven
-from teamrace.engine.record.state import Step, team_folder
+from teamrace.engine.record.state import Step
 from teamrace.engine.threads import in_thread
 from teamrace.engine.viewing.answer_text import answer_text, difference
 from teamrace.tui import wording
@@ -81,7 +81,9 @@ class BestScreen(RunScreen):
         self._answer = await self._fetch(steps[-1]) if steps else None
         if not self._answer:
             view.border_title = f"{whose} best"
-            view.show([Text("There is no valid answer yet.")])
+            is_head_start = self.state.best and not self._of_team
+            text = wording.best(self.state) if is_head_start else "There is no valid answer yet."
+            view.show([Text(wording.harmless(text))])
             return
         verdict = self._answer[0]
         if is_first and not verdict.picture and tabs.active == "picture":
@@ -89,7 +91,7 @@ class BestScreen(RunScreen):
         count = len((self.team if self._of_team else self.state).history)
         view.border_title = Content.assemble(
             f"{whose} best {len(steps)} of {count}: ",
-            (repr(verdict.score), "bold $accent"),
+            (repr(steps[-1].score), "bold $accent"),
             f" · team {verdict.team}, agent {verdict.agent}, at {wording.clock(steps[-1].time)}",
         )
         unseen = self.state.unseen_of(verdict)
@@ -120,9 +122,7 @@ class BestScreen(RunScreen):
     async def _fetch(self, step: Step) -> tuple[VerdictGiven, bytes] | None:
         if not isinstance(verdict := await self.feed.event(step.seq), VerdictGiven):
             return None
-        return verdict, await self.feed.answer(
-            str(team_folder(verdict.team) / verdict.file), verdict.sha256
-        )
+        return verdict, await self.feed.answer(verdict.path, verdict.sha256)
 
     def on_tabs_tab_activated(self) -> None:
         self.repaint()

@@ -28,7 +28,7 @@ class LineageScreen(OneTeamScreen):
         """It opens on the team that leads, unless the user has chosen one."""
         super().__init__(feed, focus, screens)
         self._links: list[Link] = []
-        if (best := self.state.best) and not focus.is_chosen:
+        if (best := self.state.best) and best.team and not focus.is_chosen:
             focus.team, focus.agent = best.team, 1
 
     def body(self) -> ComposeResult:

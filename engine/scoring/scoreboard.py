@@ -1,0 +1,168 @@
+"""The one place that says who is best, for an agent, a team or a run.
+
+It is folded from the log's submissions and verdicts, and does no input or output. When a candidate
+falls, the next one rises. `candidate.py` lists the states.
+"""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import BaseModel
+
+from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.score_events import Submission, VerdictGiven
+from teamrace.tasks.definition.manifest import Goal, beats, sign_of
+
+KEPT = 8
+"""A team keeps at least this many of its leading candidates. The log has the rest."""
+MAX_FAILURES = 1000
+
+
+class Scoreboard(BaseModel):
+    goal: Goal
+    baseline: Candidate | None = None
+    """The untouched repository. A task folder's starter is only an example, and does not race."""
+    head_start: Candidate | None = None
+    is_ratio: bool = False
+    """Whether scores are timings, which all change by one factor with the machine's speed."""
+    scale: float = 1
+    """The product of those factors so far."""
+    kept: int | None = KEPT
+    """With None, nothing is forgotten."""
+    teams: dict[int, dict[str, Candidate]] = {}
+    """Each team's candidates, by their file."""
+    corrected: set[int] = set()
+    """The teams of which a candidate was measured again, so that a forgotten one may be due."""
+    pending: dict[str, int] = {}
+    """By its file, each submission that awaits a verdict, with the latest event about it."""
+    unjudged: dict[str, int] = {}
+    """By its file, each submission on which the verifier failed, with that verdict."""
+
+    @property
+    def best(self) -> Candidate | None:
+        """What the run would hand back now. It is never the baseline, which changes nothing."""
+        head_start = self.head_start if self.start is self.head_start else None
+        return self._top([head_start, *map(self.best_of, self.teams)])
+
+    @property
+    def start(self) -> Candidate | None:
+        """The better starting point. One noisy baseline cannot outrank a proven head start."""
+        if self.baseline and self.baseline.varies:
+            return self._top([self.head_start]) or self.baseline
+        return self._top([self.head_start, self.baseline])
+
+    def best_of(self, team: int, agent: int | None = None) -> Candidate | None:
+        """The team's own best, or one agent's. It may be worse than the head start."""
+        own = self.teams.get(team, {}).values()
+        return self._top(each for each in own if agent in (None, each.agent))
+
+    def to_beat(self, team: int) -> Candidate | None:
+        """What the team's next answer is held against."""
+        return self._top([self.best_of(team), self.start])
+
+    def bests(self) -> list[Candidate]:
+        """Each team's best, the leader first."""
+        return sorted(filter(None, map(self.best_of, self.teams)), key=self._rank)
+
+    def candidates(self, team: int) -> list[Candidate]:
+        """The team's candidates in any state, by their score."""
+        return sorted(self.teams.get(team, {}).values(), key=self._rank)
+
+    def for_team(self, team: int) -> Self:
+        """A copy that knows nothing of other teams."""
+        own = {team: dict(self.teams.get(team, {}))}
+        return self.model_copy(
+            update={"teams": own, "corrected": set(), "pending": {}, "unjudged": {}}
+        )
+
+    def take(self, event: Submission | VerdictGiven) -> None:
+        if isinstance(event, Submission):
+            self.pending[event.path] = event.seq
+        elif event.stage != "unseen":
+            self._note_what_is_due(event)
+            self._place(event)
+
+    def _note_what_is_due(self, verdict: VerdictGiven) -> None:
+        if verdict.stage == "final" or self.is_stale(verdict):
+            return
+        if verdict.pending:
+            self.pending[verdict.path] = verdict.seq
+        else:
+            self.pending.pop(verdict.path, None)
+        if verdict.outcome != "failure":
+            self.unjudged.pop(verdict.path, None)
+            return
+        self.unjudged[verdict.path] = verdict.seq
+        if len(self.unjudged) > MAX_FAILURES:
+            del self.unjudged[next(iter(self.unjudged))]
+
+    def is_stale(self, verdict: VerdictGiven) -> bool:
+        """Whether it is a failure on an answer that was scored again before its agent resumed."""
+        is_open = verdict.path in self.pending or verdict.path in self.unjudged
+        return verdict.stage == "live" and verdict.outcome == "failure" and not is_open
+
+    def _place(self, verdict: VerdictGiven) -> None:
+        own = self.teams.setdefault(verdict.team, {})
+        if verdict.stage == "remeasure" or verdict.corrects:
+            self._correct(own, verdict)
+        elif verdict.score is not None:
+            # An answer that is judged twice, as after a kill, does not lose to itself.
+            rivals = [own.get(verdict.path), Candidate.of(verdict, verdict.score)]
+            own[verdict.path] = self._top(rivals) or Candidate.of(verdict, verdict.score)
+        if self.kept and len(own) > 2 * self.kept:
+            self._forget(verdict.team, self.kept)
+
+    def _correct(self, own: dict[str, Candidate], verdict: VerdictGiven) -> None:
+        self.corrected.add(verdict.team)
+        self._move_starts(verdict)
+        before = own.get(verdict.path)
+        if verdict.score is not None:
+            own[verdict.path] = Candidate.of(verdict, verdict.score)
+        elif before:
+            own[verdict.path] = Candidate.of(verdict, before.score)
+        if before and not verdict.corrects:
+            self._end_with(own, own[verdict.path].model_copy(update={"seq": before.seq}))
+
+    def _end_with(self, own: dict[str, Candidate], finalist: Candidate) -> None:
+        """Older logs measured one finalist for each team, and let nothing rise in its place."""
+        for file, each in list(own.items()):
+            if not (finalist.is_standing and beats(self.goal, finalist.score, each.score)):
+                del own[file]
+        own[finalist.file] = finalist
+
+    def _move_starts(self, verdict: VerdictGiven) -> None:
+        """The starting points get the scores that they had beside this finalist."""
+        if self.baseline and (score := verdict.beside.get("baseline")) is not None:
+            if self.is_ratio and score > 0 and score != self.baseline.score:
+                self._rescale(score / self.baseline.score)
+            self.baseline = self.baseline.model_copy(update={"score": score})
+        if self.head_start and "head_start" in verdict.beside:
+            update: dict[str, object] = {"state": "set_aside", "why": "fails"}
+            if (score := verdict.beside["head_start"]) is not None:
+                update = {"state": "finalist", "score": score}
+            self.head_start = self.head_start.model_copy(update=update)
+
+    def _rescale(self, factor: float) -> None:
+        def scaled(candidate: Candidate) -> Candidate:
+            return candidate.model_copy(update={"score": candidate.score * factor})
+
+        self.scale *= factor
+        self.head_start = scaled(self.head_start) if self.head_start else None
+        for own in self.teams.values():
+            own.update({file: scaled(each) for file, each in own.items()})
+
+    def _forget(self, team: int, kept: int) -> None:
+        """Keep the leaders, each agent's best, and the best of those that were set aside."""
+        ranked = self.candidates(team)
+        standing = [each for each in ranked if each.is_standing]
+        agents_bests = {each.agent: each for each in reversed(standing)}
+        fallen = [each for each in ranked if each.state == "set_aside"]
+        staying = [*standing[:kept], *agents_bests.values(), *fallen[:1]]
+        self.teams[team] = {each.file: each for each in staying}
+
+    def _top(self, candidates: Iterable[Candidate | None]) -> Candidate | None:
+        standing = (each for each in candidates if each and each.is_standing)
+        return min(standing, key=self._rank, default=None)
+
+    def _rank(self, candidate: Candidate) -> tuple[float, int]:
+        return -sign_of(self.goal) * candidate.score, candidate.seq
