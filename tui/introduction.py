@@ -1,6 +1,6 @@
 """What a user is shown of a task before its race."""
 
-from teamrace.engine.client.new_run import CheckedTask
+from teamrace.engine.client.checked_task import CheckedTask
 from teamrace.tasks.preparing.check import cautions, describe, remarks
 
 

@@ -3,10 +3,11 @@
 import contextlib
 import os
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from teamrace.engine.bus.client import require_broker
+from teamrace.engine.client.checked_task import CheckedTask
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.cluster import require_ray
 from teamrace.engine.config.broker_address import BrokerAddress
@@ -30,17 +31,6 @@ from teamrace.tasks.preparing.ready import ReadyTask, make_ready
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
-
-
-@dataclass(frozen=True)
-class CheckedTask:
-    """A task that works on this machine."""
-
-    ready: ReadyTask
-    baseline: Baseline
-    head_start: tuple[events.HeadStart, bytes] | None = None
-    shortages: tuple[str, ...] = ()
-    """Where this machine will limit the race, in words."""
 
 
 def prepare_run(

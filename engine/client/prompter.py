@@ -9,7 +9,7 @@ from teamrace.engine.machine import setup_status
 from teamrace.verifiers.common.errors import UserError
 
 if TYPE_CHECKING:
-    from teamrace.engine.client.new_run import CheckedTask
+    from teamrace.engine.client.checked_task import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.tasks.definition.task import Task
     from teamrace.tasks.preparing.consent import Question

@@ -2,16 +2,12 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import jinja2
+import jinja2
 
 
 @functools.cache
-def _templates() -> "jinja2.Environment":
-    import jinja2  # A viewer imports the tools and renders nothing, so it opens sooner.
-
+def _templates() -> jinja2.Environment:
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         undefined=jinja2.StrictUndefined,

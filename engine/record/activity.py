@@ -1,5 +1,6 @@
 """The one-line summary of an event, as a team's pane or a progress line shows it."""
 
+import json
 from collections.abc import Mapping
 from typing import Literal
 
@@ -39,7 +40,8 @@ def _describe(event: events.AnyEvent) -> list[tuple[Kind, str]]:
         case events.Post():
             carried = [file.name for file in event.files]
             carried += [f"submission {event.submission.id}"] if event.submission else []
-            return [("post", event.title + f" (with {', '.join(carried)})" * bool(carried))]
+            attached = f" (with {', '.join(carried)})" if carried else ""
+            return [("post", event.title + attached)]
         case events.PostRead():
             whose = f"a{event.author}'s post" if event.author else "the hint in post"
             return [("read", f"read {whose} {event.id}")]
@@ -81,25 +83,37 @@ def _note(event: events.AnyEvent) -> str | None:
 
 
 def _describe_reply(reply: Reply) -> list[tuple[Kind, str]]:
-    from teamrace.engine.tools.tool_list import all_tools  # Late, since the tools import this.
-
     lines: list[tuple[Kind, str]] = [("say", reply.text)] if reply.text else []
-    for call in reply.calls:
-        if not (tool := all_tools().get(call.name)):
-            lines += [("tool", _outside_call(call))] if call.name else []
-        elif line := tool.summary(call.arguments):
-            lines.append(line)
+    lines += filter(None, map(_describe_call, reply.calls))
     return lines if lines or reply.calls else [("note", "an empty reply")]
+
+
+def _describe_call(call: ToolCall) -> tuple[Kind, str] | None:
+    """Its arguments have not been checked. A tool that is not named here gets a plain line."""
+    arguments = call.arguments
+    match call.name:
+        case "" | "forum_post" | "forum_read":  # A post and a read have events of their own.
+            return None
+        case "forum_list":
+            return "read", "looked at the forum"
+        case "read_file" | "write_file" | "edit_file":
+            return "tool", f"{call.name.removesuffix('_file')} {arguments.get('path', '')}"
+        case "submit":
+            answer = arguments.get("path") or arguments.get("answer")
+            return "tool", f"submit {answer if isinstance(answer, str) else json.dumps(answer)}"
+        case "submissions":
+            number = arguments.get("id")
+            return "tool", f"fetch submission {number}" if number else "list own submissions"
+    if command := command_in(arguments):
+        is_job = str(arguments.get("background")).lower() == "true"
+        return "tool", f"$ {command} &" if is_job else f"$ {command}"
+    shown = [arguments["path"]] if "path" in arguments else arguments.values()
+    return "tool", " ".join([call.name, *map(str, shown)])
 
 
 def command_in(arguments: Mapping[str, JsonValue]) -> str:
     """The shell command in a call, by the names that our own agent, Codex and pi give it."""
     return str(arguments.get("command") or arguments.get("cmd") or "")
-
-
-def _outside_call(call: ToolCall) -> str:
-    command = command_in(call.arguments)
-    return f"$ {command}" if command else f"{call.name} {call.arguments.get('path', '')}"
 
 
 def _one_line(text: str) -> str:

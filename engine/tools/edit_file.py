@@ -3,13 +3,12 @@
 import asyncio
 import difflib
 import re
-from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from teamrace.engine.record import events
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.verifiers.sandbox.files import FileToolError
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 
@@ -40,10 +39,6 @@ class EditFile(AgentTool):
             await call.mark_started()
         folder.write(self.path, folder.read(_DRAFT, 2 * MAX_FILE_BYTES))
         return f"Edited {self.path}."
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        return "tool", f"edit {arguments.get('path', '')}"
 
 
 def apply_edit(text: str, old: str, new: str) -> str:

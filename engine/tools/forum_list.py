@@ -1,13 +1,11 @@
 """The `forum_list` tool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
-
-from pydantic import JsonValue
 
 from teamrace.engine import prompts
 from teamrace.engine.models.protocol import Tool
-from teamrace.engine.tools.tool import AgentTool, CallContext, Summary
+from teamrace.engine.tools.tool import AgentTool, CallContext
 from teamrace.tasks.definition.task import Task
 
 
@@ -20,10 +18,6 @@ class ForumList(AgentTool):
     async def run(self, call: CallContext) -> str:
         listing = call.workspace.forum.listing(call.workspace.agent)
         return prompts.render("forum_list", listing=listing)
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        return "read", "looked at the forum"
 
     @classmethod
     def constrained(cls, task: Task, posts: Sequence[int]) -> Tool:

@@ -1,16 +1,17 @@
 """The `forum_post` tool."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field
 
 from teamrace.engine.models.protocol import Tool
 from teamrace.engine.record import events
 from teamrace.engine.teams.forum import MAX_BODY, MAX_TITLE
+from teamrace.engine.teams.post_files import store_files
 from teamrace.engine.tools.own_submissions import own_attempt
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary, object_schema
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, object_schema
 from teamrace.tasks.definition.task import Task
 
 
@@ -42,8 +43,6 @@ yours: "best", or its number."""
         return f"Posted as number {post.id}."
 
     async def _post(self, call: CallContext) -> events.Post:
-        from teamrace.engine.teams.post_files import store_files  # Late, as viewers import this.
-
         workspace, carried = call.workspace, None
         if self.submission:
             attempt = await own_attempt(workspace, self.submission)
@@ -54,11 +53,6 @@ yours: "best", or its number."""
         return await workspace.forum.post(
             workspace.agent, self.title, self.body, workspace.best_score, files, carried
         )
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        """The `Post` event has a line of its own."""
-        return None
 
     @classmethod
     def constrained(cls, task: Task, posts: Sequence[int]) -> Tool:

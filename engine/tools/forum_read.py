@@ -1,14 +1,13 @@
 """The `forum_read` tool."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
-
-from pydantic import JsonValue
 
 from teamrace.engine import prompts
 from teamrace.engine.models.protocol import Tool
 from teamrace.engine.record import events
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary, object_schema
+from teamrace.engine.teams.post_files import deliver_files
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, object_schema
 from teamrace.tasks.definition.task import Task
 
 
@@ -21,8 +20,6 @@ class ForumRead(AgentTool):
     id: int
 
     async def run(self, call: CallContext) -> str:
-        from teamrace.engine.teams.post_files import deliver_files  # Late, as viewers import this.
-
         workspace = call.workspace
         if not (post := await workspace.forum.find(workspace.agent, self.id)):
             raise BadCallError(f"There is no post {self.id}. List the forum to see what there is.")
@@ -31,11 +28,6 @@ class ForumRead(AgentTool):
             await workspace.store.emit(workspace.forum.mark_read(workspace.agent, post))
         kind = workspace.task.manifest.answer
         return prompts.render("forum_post", post=post, paths=paths, path=answer, kind=kind)
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        """The `PostRead` event has a line of its own."""
-        return None
 
     @classmethod
     def constrained(cls, task: Task, posts: Sequence[int]) -> Tool | None:

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from teamrace.engine.teams.jobs import LOST, output_of
 from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.verifiers.common.toml_file import ANY_CASE
 
@@ -26,8 +27,6 @@ it. Waiting costs no tokens."""
     seconds: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
     async def run(self, call: CallContext) -> str:
-        from teamrace.engine.teams.jobs import LOST, output_of  # Late, as viewers import this.
-
         workspace = call.workspace
         if job := workspace.jobs.all.get(self.id):
             if self.action == "stop":

@@ -1,17 +1,12 @@
 """The `submissions` tool."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
-
-from pydantic import JsonValue
+from typing import ClassVar
 
 from teamrace.engine import prompts
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary
+from teamrace.engine.teams.member import Workspace
+from teamrace.engine.teams.team_store import Attempt
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
-
-if TYPE_CHECKING:
-    from teamrace.engine.teams.member import Workspace
-    from teamrace.engine.teams.team_store import Attempt
 
 NEWEST_LISTED = 40
 
@@ -35,13 +30,8 @@ class Submissions(AgentTool):
         use = prompts.render("using_an_answer", path=path, kind=manifest.answer)
         return f"Submission {attempt.id} is now in {path}. {use}"
 
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        number = arguments.get("id")
-        return "tool", f"fetch submission {number}" if number else "list own submissions"
 
-
-async def own_attempt(workspace: "Workspace", name: str) -> "Attempt":
+async def own_attempt(workspace: Workspace, name: str) -> Attempt:
     """The agent's own submission with that number, or its best."""
     attempts, name = await workspace.submissions.attempts(workspace.agent), name.strip().lower()
     found = next((attempt for attempt in attempts if str(attempt.id) == name), None)

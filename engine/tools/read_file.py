@@ -2,12 +2,11 @@
 
 import asyncio
 import io
-from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.engine.units import counted
 from teamrace.verifiers.sandbox.files import TooLargeError
 
@@ -35,7 +34,3 @@ class ReadFile(AgentTool):
         lines = io.StringIO(text, newline="\n").readlines()  # As in grep, only "\n" ends a line.
         part = "".join(lines[skipped:][: self.lines or None])
         return part or f"The file has only {counted(len(lines), 'line')}."
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        return "tool", f"read {arguments.get('path', '')}"

@@ -4,14 +4,14 @@ import asyncio
 import errno
 import os
 import re
-from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from teamrace.engine import prompts
 from teamrace.engine.record import events
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary
+from teamrace.engine.teams.jobs import MOST_RUNNING, output_of
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.verifiers.sandbox.limits import Limits
 
 MAX_COMMAND_BYTES = 100_000
@@ -67,8 +67,6 @@ With `background`, it runs as a job while you go on."""
 
     async def _start_job(self, call: CallContext, limits: Limits) -> str:
         # This is imported late, as viewers import the tools.
-        from teamrace.engine.teams.jobs import MOST_RUNNING, output_of
-
         jobs = call.workspace.jobs
         if len(jobs.running) >= MOST_RUNNING:
             numbers = ", ".join(str(job.id) for job in jobs.running)
@@ -88,11 +86,6 @@ With `background`, it runs as a job while you go on."""
         if _SENT_AWAY.search(self.command) and "wait" not in self.command:
             return f"{_told(output)}\n{_NOTHING_OUTLIVES}"
         return _told(output)
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        is_job = str(arguments.get("background")).lower() == "true"
-        return "tool", f"$ {arguments.get('command', '')}{' &' * is_job}"
 
 
 def _told(output: str, failure: str = "") -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from pydantic import JsonValue
@@ -11,7 +11,7 @@ from teamrace.engine import prompts
 from teamrace.engine.models.protocol import Tool
 from teamrace.engine.record.events import Submission
 from teamrace.engine.task_groups import finish_anyway
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, Summary, object_schema
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, object_schema
 from teamrace.tasks.definition.task import Task
 from teamrace.verifiers.sandbox.files import NoSuchPathError
 
@@ -61,11 +61,6 @@ class Submit(AgentTool):
         elif not has_answer:
             raise BadCallError(_ONE_ARGUMENT)
         return (self.answer if isinstance(self.answer, str) else json.dumps(self.answer)).encode()
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        answer = arguments.get("path") or arguments.get("answer")
-        return "tool", f"submit {answer if isinstance(answer, str) else json.dumps(answer)}"
 
     @classmethod
     def offered(cls, task: Task) -> Tool:

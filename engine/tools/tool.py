@@ -7,7 +7,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -15,14 +15,10 @@ from pydantic_core import core_schema
 
 from teamrace.engine.models.protocol import Tool
 from teamrace.engine.record import events
-from teamrace.engine.record.activity import Kind
+from teamrace.engine.teams.member import Workspace
 from teamrace.tasks.definition.task import Task
 
-if TYPE_CHECKING:  # Viewers import the tools for their summaries, and need no team.
-    from teamrace.engine.teams.member import Workspace
-
 Event = TypeVar("Event", bound=events.AnyEvent)
-Summary = tuple[Kind, str] | None
 
 _ABSENT = (None, "", "None", "null")
 """Models write these for an optional argument that they mean to leave out."""
@@ -36,7 +32,7 @@ class BadCallError(Exception):
 class CallContext:
     """Where a call runs, and what it had done if an engine was killed during it."""
 
-    workspace: "Workspace"
+    workspace: Workspace
     call_id: str
     begun: Sequence[events.AnyEvent] = ()
     """The events that an earlier attempt at this call stored."""
@@ -68,11 +64,6 @@ class AgentTool(BaseModel):
     @abstractmethod
     async def run(self, call: CallContext) -> str:
         """Carry the call out, and return what the agent is told. After a kill it runs again."""
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        """The call's line in a team's pane, from arguments that have not been checked yet."""
-        return "tool", " ".join([cls.tool_name(), *map(str, arguments.values())])
 
     @classmethod
     def offered(cls, task: Task) -> Tool:
@@ -117,7 +108,7 @@ class AgentTool(BaseModel):
                 }
             )
         told = "; ".join(": ".join([*map(str, each["loc"][:1]), each["msg"]]) for each in faults)
-        names = (name + "?" * (name not in required) for name in cls.model_fields)
+        names = (name if name in required else f"{name}?" for name in cls.model_fields)
         raise BadCallError(f"{told}. Call it again as {cls.tool_name()}({', '.join(names)}).")
 
 

@@ -3,11 +3,11 @@
 import contextlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from teamrace.engine import prompts
 from teamrace.engine.models.protocol import Tool, ToolCall
 from teamrace.engine.record import events
+from teamrace.engine.teams.member import Workspace
 from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.engine.tools.tool_list import all_tools, constrained_tools
 from teamrace.verifiers.common.errors import suggest
@@ -16,13 +16,10 @@ from teamrace.verifiers.sandbox.files import FileToolError, NoSuchPathError
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 from teamrace.verifiers.verdict import InvalidAnswerError
 
-if TYPE_CHECKING:
-    from teamrace.engine.teams.member import Workspace
-
 
 @dataclass
 class Toolbox:
-    workspace: "Workspace"
+    workspace: Workspace
     names: Collection[str]
     """The tools that the team's brief offers."""
 

@@ -1,12 +1,11 @@
 """The `write_file` tool."""
 
 import json
-from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import JsonValue, field_validator
+from pydantic import field_validator
 
-from teamrace.engine.tools.tool import AgentTool, CallContext, Summary
+from teamrace.engine.tools.tool import AgentTool, CallContext
 
 
 class WriteFile(AgentTool):
@@ -28,7 +27,3 @@ class WriteFile(AgentTool):
         if call.workspace.best_score is None:
             return f"Wrote {self.path}. Nothing is scored until you call submit."
         return f"Wrote {self.path}."
-
-    @classmethod
-    def summary(cls, arguments: Mapping[str, JsonValue]) -> Summary:
-        return "tool", f"write {arguments.get('path', '')}"

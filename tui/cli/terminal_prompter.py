@@ -13,7 +13,7 @@ from teamrace.tui.cli import output
 from teamrace.verifiers.common.errors import UserError
 
 if TYPE_CHECKING:
-    from teamrace.engine.client.new_run import CheckedTask
+    from teamrace.engine.client.checked_task import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.engine.models.files.sources import Source
     from teamrace.tasks.preparing.consent import Question

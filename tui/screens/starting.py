@@ -15,9 +15,9 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import ProgressBar, Static
 
+from teamrace.engine.client.checked_task import CheckedTask
 from teamrace.engine.client.launch import start_detached
 from teamrace.engine.client.new_run import (
-    CheckedTask,
     prepare_run,
 )
 from teamrace.engine.client.prompter import Prompter
