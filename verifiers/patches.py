@@ -7,7 +7,6 @@ import asyncio
 import functools
 import os
 import shlex
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Sandbox
 from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.verdict import InvalidAnswerError
-from teamrace.verifiers.working_copy import copy_command, copy_tree
+from teamrace.verifiers.working_copy import copy_tree
 
 BYTE_FOR_BYTE = "* -text -filter -ident -working-tree-encoding !diff\n"
 """With these attributes, git converts no file, and tells a binary one by its content alone."""
@@ -106,12 +105,8 @@ class Snapshot:
     def guards_tests(self) -> bool:
         return b"conftest.py" in (self.store / "kept").read_bytes()
 
-    def copy_to(self, folder: Path) -> None:
-        subprocess.run(copy_command(self.tree, folder), check=True)
-        self._lend_objects(folder)
-
     async def fill(self, folder: Path, sandbox: Sandbox) -> None:
-        """Like `copy_to`, but it takes its turn in the pool, and does not block."""
+        """Copy the tree there. It takes its turn in the pool."""
         async with sandbox.pool.chore():
             await copy_tree(self.tree, folder)
         self._lend_objects(folder)

@@ -24,10 +24,11 @@ from teamrace.engine.scoring.judge import NoScoreError
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
-from teamrace.tasks.preparing.baseline import floor_of, measure_baseline
+from teamrace.tasks.preparing.baseline import measure_baseline
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
-from teamrace.tasks.preparing.ready import ReadyTask, make_ready
+from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
@@ -79,8 +80,8 @@ async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
 def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) -> CheckedTask:
     """Install, set up and score what agents start from. It blocks, perhaps for minutes."""
     ready = make_ready(choose_task(config), confined=config.sandbox, tell=tell)
-    if ready.task.repository or ready.task.example("starter", ready.folder):
-        tell(f"Scoring the {'untouched repository' if ready.task.repository else 'starter'}.")
+    if ready.task.UNTOUCHED is not None or ready.task.example("starter", ready.folder):
+        tell(f"Scoring the {ready.STARTING_POINT}.")
     baseline = run_blocking(measure_baseline(ready))
     head_start = run_blocking(_head_start(ready, baseline, earlier)) if earlier else None
     return CheckedTask(ready, baseline, head_start)
@@ -116,14 +117,14 @@ def begin_run(
     config: RunConfig, tried: CheckedTask, folder: RunFolder, model: Path | None
 ) -> Launch:
     """Make the run's folder, and write its first event. `model` is a local model's file."""
-    task, lock = tried.ready.task, folder.claim()
+    copy = tried.ready.snapshot_folder
+    lock = folder.claim()
     with contextlib.ExitStack() as on_error:
         on_error.callback(os.close, lock)
-        if task.repository:
-            link_tree(tried.ready.folder, folder.task_copy)
+        if copy:
+            link_tree(copy, folder.task_copy)
         if tried.head_start:
             (folder.path / tried.head_start[0].file).write_bytes(tried.head_start[1])
-        copy = tried.ready.folder if task.repository else None
         first: list[events.AnyEvent] = [
             events.RunStarted(
                 run_id=secrets.token_hex(8),
@@ -147,7 +148,7 @@ def _facts(tried: CheckedTask) -> events.TaskFacts:
     return events.TaskFacts(
         name=task.name,
         goal=task.manifest.goal,
-        floor=floor_of(task, tried.baseline),
+        floor=task.floor_given(tried.baseline.score),
         params=task.params,
         best_known=task.best_known,
         baseline=tried.baseline,
@@ -160,7 +161,8 @@ def _facts(tried: CheckedTask) -> events.TaskFacts:
 
 def _spelled_out(config: RunConfig, ready: ReadyTask) -> RunConfig:
     """Fill in paths and defaults, so that the log means the same elsewhere and after upgrades."""
-    paths, choice = ready.task.manifest.read_only, ready.task.repository or config
+    paths = ready.task.manifest.read_only
+    choice = ready.task.settings(config)
     update = {
         **{name: getattr(choice, name) for name in TaskChoice.model_fields},
         "task": lasting_name(ready.task),

@@ -28,7 +28,8 @@ from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.task import Repository
 from teamrace.tasks.loading.catalogue import lasting_name
 from teamrace.tasks.preparing.consent import as_stored
-from teamrace.tasks.preparing.ready import ReadyTask, make_ready
+from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import Tell, restore_snapshot
 from teamrace.verifiers.common.errors import UserError, suggest
 from teamrace.verifiers.common.setting import declared

@@ -24,7 +24,7 @@ from teamrace.engine.task_groups import background, first_error
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamStore
 from teamrace.engine.threads import in_thread
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.common.api_key import api_key
 from teamrace.verifiers.common.errors import UserError
 

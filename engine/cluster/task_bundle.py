@@ -11,7 +11,8 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.events import TaskFacts
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
 from teamrace.tasks.preparing.folder_secrets import folder_secrets
-from teamrace.tasks.preparing.ready import ReadyTask, make_ready
+from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import restore_snapshot
 from teamrace.verifiers.common.app_folders import made_once_as
 

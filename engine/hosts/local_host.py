@@ -19,7 +19,7 @@ from teamrace.engine.teams.team import Team
 from teamrace.engine.teams.team_resources import TeamResources
 from teamrace.engine.teams.team_store import TeamLocation, TeamStore
 from teamrace.engine.threads import in_thread
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.sandbox.machine_pool import Pool
 from teamrace.verifiers.sandbox.resources import allow_many_files, cpu_count, ram_free
 

@@ -7,7 +7,7 @@ from teamrace.engine.record.events import TaskFacts
 from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamStore
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 
 
 class TeamHandle(Protocol):

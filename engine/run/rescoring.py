@@ -22,9 +22,10 @@ from teamrace.engine.scoring.scorekeeper import Scorekeeper
 from teamrace.engine.threads import in_thread
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.loading.catalogue import choose_task
-from teamrace.tasks.preparing.baseline import PATIENCE_SECONDS, floor_of, measure_baseline
+from teamrace.tasks.preparing.baseline import PATIENCE_SECONDS, measure_baseline
 from teamrace.tasks.preparing.noise import Baseline, differ
-from teamrace.tasks.preparing.ready import ReadyTask, make_ready
+from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.verifier import Verifier
 
@@ -75,9 +76,9 @@ async def facts_now(folder: RunFolder, state: RunState, ready: ReadyTask) -> eve
     """The run's facts under the scorer as it is now, which gives a baseline of its own."""
     verifier = ready.verifier()
     update: dict[str, object] = {}
-    if not (ready.task.repository or is_same_scorer(state, folder, verifier)):
+    if not (ready.snapshot_folder or is_same_scorer(state, folder, verifier)):
         baseline = await measure_baseline(ready)
-        update = {"baseline": baseline, "floor": floor_of(ready.task, baseline)}
+        update = {"baseline": baseline, "floor": ready.task.floor_given(baseline.score)}
         if start := state.task.head_start:
             answer = folder.answer(start.file, start.sha256)
             try:

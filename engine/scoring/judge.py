@@ -17,7 +17,7 @@ from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.tasks.definition.manifest import beats, sign_of
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.preparing.noise import Baseline, differ
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers import comparison
 from teamrace.verifiers.comparison import Comparison
 from teamrace.verifiers.sandbox.accounts import Accounts, FairSlots
@@ -275,7 +275,7 @@ class Judge:
     def _why_no_score_counts(self, answer: bytes) -> str:
         if self.task.manifest.graded_at_deadline:
             return "That is a practice score."
-        if self.task.repository and not answer:
+        if answer == self.task.UNTOUCHED:
             return "It does not count: nothing that may be changed was changed."
         return ""
 

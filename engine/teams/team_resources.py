@@ -1,6 +1,5 @@
 """What all teams are given: the task, the model and the sandbox. None of it holds their work."""
 
-import asyncio
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,8 @@ from teamrace.engine.config.value_types import Prices
 from teamrace.engine.models.protocol import Model
 from teamrace.engine.record.events import HeadStart
 from teamrace.engine.scoring.judge import Judge
-from teamrace.tasks.preparing.ready import ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.common.scratch import remove_soon
-from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.runner import Sandbox
 
 
@@ -31,10 +29,7 @@ class TeamResources:
         if draft.exists():  # A killed engine left it.
             remove_soon(draft.rename(draft.with_suffix(f".{time.time_ns()}")))
         draft.mkdir(parents=True)
-        if self.ready.task.repository:
-            await Snapshot(self.ready.folder).fill(draft, self.sandbox)
-        else:
-            await asyncio.to_thread(self.ready.furnish, draft)
+        await self.ready.fill(draft, self.sandbox)
         if answer is None and self.head_start:
             answer = self.head_start[1]
         if answer is not None:

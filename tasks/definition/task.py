@@ -25,6 +25,8 @@ Origin = Literal[
 class Task:
     IS_THE_USER_S_OWN: ClassVar[bool] = False
     """Whether its commands and links are the user's. A task folder's may be a stranger's."""
+    UNTOUCHED: ClassVar[bytes | None] = None
+    """The answer that changes nothing, if answers are changes."""
 
     folder: Path
     manifest: Manifest
@@ -78,10 +80,6 @@ class Task:
         return path if path.exists() else None
 
     @property
-    def repository(self) -> TaskChoice | None:
-        return None
-
-    @property
     def copied_paths(self) -> list[Path]:
         """Those that teamrace copies, following the links in them."""
         paths = [self.folder, *(path for path in self.layout.values() if isinstance(path, Path))]
@@ -105,12 +103,9 @@ class Repository(Task):
     """A git repository, with a goal and the commands that score a patch."""
 
     IS_THE_USER_S_OWN: ClassVar[bool] = True
+    UNTOUCHED: ClassVar[bytes | None] = b""
 
     choice: TaskChoice
-
-    @property
-    def repository(self) -> TaskChoice:
-        return self.choice
 
     @property
     def copied_paths(self) -> list[Path]:

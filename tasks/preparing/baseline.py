@@ -25,8 +25,8 @@ _MISSING = re.compile("No module named|ImportError|command not found|No such fil
 
 async def example_answer(ready: ReadyTask, verifier: Verifier, name: Example) -> bytes | None:
     """The `starter` or the `reference`, if the task has one."""
-    if name == "starter" and ready.untouched is not None:
-        return ready.untouched
+    if name == "starter" and ready.task.UNTOUCHED is not None:
+        return ready.task.UNTOUCHED
     if not (path := ready.task.example(name, ready.folder)):
         return None
     return await verifier.collect(Folder(path.resolve().parent), path.resolve().name)
@@ -51,8 +51,8 @@ async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Ve
     verdicts = []
     while verdict := await judge_example(ready, verifier, name):
         verdicts.append(verdict)
-        if verdict.valid and ready.untouched is not None and ready.task.manifest.timed:
-            return await _time_repeatedly(verifier, ready.untouched)
+        if verdict.valid and ready.task.UNTOUCHED is not None and ready.task.manifest.timed:
+            return await _time_repeatedly(verifier, ready.task.UNTOUCHED)
         is_slow = time.monotonic() - started > PATIENCE_SECONDS
         scores = [each.score for each in verdicts]
         is_steady = ready.task.manifest.timed is False and scores == [verdict.score] * 2
@@ -131,7 +131,3 @@ def floor_fault(task: Task, measured: Baseline, name: Example) -> str | None:
     if task.origin == "teamrace" and score is not None and beats(goal, floor, score):
         return f"The floor, {floor:g}, beats the {name}, so giving no answer would win."
     return None
-
-
-def floor_of(task: Task, baseline: Baseline) -> float:
-    return task.floor_given(baseline.score)

@@ -78,7 +78,7 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
         report.findings.append(("problem" if report.available else "warning", str(error)))
         return report
     verifier = ready.verifier(timed=bool(task.manifest.timed))
-    if ready.untouched is None and (trial := await verifier.try_scorer()).outcome == "failure":
+    if ready.task.UNTOUCHED is None and (trial := await verifier.try_scorer()).outcome == "failure":
         report.findings.append(("problem", trial.feedback))
         return report
     await _check_examples(report, ready, verifier)

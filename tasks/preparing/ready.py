@@ -6,7 +6,7 @@ from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.preparing.consent import require_consent
 from teamrace.tasks.preparing.ready_folder import prepare_folder
 from teamrace.tasks.preparing.ready_repository import prepare_repository
-from teamrace.tasks.preparing.ready_task import ReadyTask as ReadyTask
+from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import Tell
 
 

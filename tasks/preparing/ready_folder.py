@@ -1,5 +1,6 @@
 """A task folder, made ready. Its answers are files, and its own scorer judges them."""
 
+import asyncio
 import os
 import shutil
 from dataclasses import replace
@@ -27,7 +28,10 @@ class ReadyFolder(ReadyTask):
     STARTING_POINT = "starter"
     GRACE_SECONDS = 10
 
-    def furnish(self, folder: Path) -> None:
+    async def fill(self, folder: Path, sandbox: Sandbox) -> None:
+        await asyncio.to_thread(self._copy_to, folder)
+
+    def _copy_to(self, folder: Path) -> None:
         if not self.task.adapter:
             for source in self._starting_folders:
                 shutil.copytree(source, folder, dirs_exist_ok=True, copy_function=shutil.copy)

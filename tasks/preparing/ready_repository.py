@@ -48,8 +48,8 @@ class ReadyRepository(ReadyTask):
     def snapshot(self) -> Snapshot:
         return Snapshot(self.folder)
 
-    def furnish(self, folder: Path) -> None:
-        self.snapshot.copy_to(folder)
+    async def fill(self, folder: Path, sandbox: Sandbox) -> None:
+        await self.snapshot.fill(folder, sandbox)
 
     def _verifier(self, sandbox: Sandbox, baseline: Baseline, *, timed: bool) -> Verifier:
         choice, manifest = self.task.choice, self.task.manifest
@@ -79,10 +79,6 @@ class ReadyRepository(ReadyTask):
     @property
     def snapshot_folder(self) -> Path:
         return self.folder
-
-    @property
-    def untouched(self) -> bytes:
-        return b""
 
     @property
     def holds_clock(self) -> bool:

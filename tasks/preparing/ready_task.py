@@ -41,7 +41,7 @@ class ReadyTask(ABC):
         refuse_credentials(self.task, [*self.grants.readable, *self.grants.tools])
 
     @abstractmethod
-    def furnish(self, folder: Path) -> None:
+    async def fill(self, folder: Path, sandbox: Sandbox) -> None:
         """Put what agents start from in a new folder."""
 
     @abstractmethod
@@ -60,11 +60,6 @@ class ReadyTask(ABC):
     @property
     def snapshot_folder(self) -> Path | None:
         """The copy that answers are patches to. A run keeps it, since the original moves on."""
-        return None
-
-    @property
-    def untouched(self) -> bytes | None:
-        """The answer that changes nothing, if answers are changes."""
         return None
 
     @property

@@ -12,6 +12,7 @@ from support.winners import cli, commit_all, win
 from teamrace.engine.client.new_run import try_task
 from teamrace.engine.cluster.task_bundle import pack
 from teamrace.engine.config.run_config import RunConfig
+from teamrace.engine.threads import run_blocking
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.secret_files import holds_secret
@@ -149,7 +150,8 @@ def test_an_imported_task_s_helper_module_does_not_bring_a_key(tmp_path):
     }
     task = write_files(tmp_path / "evolve", files)
     (agent := tmp_path / "agent").mkdir()
-    prepared(task)[0].furnish(agent)
+    ready = prepared(task)[0]
+    run_blocking(ready.fill(agent, ready.sandbox()))
     assert sorted(path.name for path in agent.iterdir()) == ["initial_program.py", "shapes.py"]
     write_files(task, {"initial_program.py": files["keys.py"]})
     with pytest.raises(UserError, match="holds a secret"):
