@@ -3,14 +3,11 @@
 The agent decides each step from this alone, so one that is resumed goes on exactly where it was.
 """
 
-from collections import deque
 from collections.abc import Iterable
 
 from teamrace.engine.models.protocol import Exchange, Input, Reply, ToolCall
 from teamrace.engine.record import events
-
-REPEATS, REMEMBERED = 3, 6
-"""An agent repeats itself if that many of its last turns were alike, results included."""
+from teamrace.engine.record.repeats import Repeats
 
 
 class Transcript:
@@ -28,8 +25,7 @@ class Transcript:
         self.begun: list[events.AnyEvent] = []
         """What the call that has no result yet has stored so far."""
         self.handed_over = False
-        self._outcomes: list[str] = []
-        self._recent: deque[int] = deque(maxlen=REMEMBERED)
+        self._repeats = Repeats()
 
     def replay(self, past: Iterable[events.AnyEvent]) -> list[Exchange]:
         """Take stored events, and return the turns among them."""
@@ -49,15 +45,12 @@ class Transcript:
             case events.Turn():
                 self.handed_over = self.was_told("hand_over")
                 self.last, self.results, self.messages = event.reply, [], []
-                self._outcomes, self.request = [], event.request
-                self._remember()
+                self.request = event.request
+                self._repeats.take(event)
             case events.ToolResult():
                 self.results.append(Input(text=event.told, call=self.calls_left[0]))
-                # A post gets a new number each time, which makes it no less of a repeat.
-                if event.tool != "forum_post":
-                    self._outcomes.append(event.text)
                 self.begun = []
-                self._remember()
+                self._repeats.take(event)
             case events.VerdictGiven(stage="rescore" | "final" | "unseen" | "remeasure"):
                 pass  # The run's doing, not the agent's.
             case _ if self.calls_left:
@@ -86,7 +79,7 @@ class Transcript:
 
     @property
     def is_repeating(self) -> bool:
-        return bool(self._recent) and self._recent.count(self._recent[-1]) >= REPEATS
+        return self._repeats.is_stuck
 
     @property
     def needs_nudge(self) -> bool:
@@ -97,8 +90,3 @@ class Transcript:
 
     def was_told(self, kind: events.MessageKind) -> bool:
         return any(message.kind == kind for message in self.messages)
-
-    def _remember(self) -> None:
-        if self.last and not self.calls_left:
-            calls = [(call.name, call.arguments) for call in self.last.calls]
-            self._recent.append(hash(repr((calls or self.last.text, self._outcomes))))

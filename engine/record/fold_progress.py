@@ -1,9 +1,8 @@
 """The part of the fold that shows how work is going: who is in trouble, and which posts matter."""
 
-import zlib
-
 from teamrace.engine.record import events
-from teamrace.engine.record.state import TROUBLE_TURNS, AgentState, KnownPost, TeamState
+from teamrace.engine.record.repeats import Repeats
+from teamrace.engine.record.state import AgentState, KnownPost, TeamState
 from teamrace.verifiers.common.text import shorten
 
 POSTS_KEPT, READS_KEPT = 8, 3
@@ -18,15 +17,15 @@ def fold_progress(team: TeamState, event: events.AnyEvent, *, is_gain: bool) -> 
         return
     agent = team.agents[event.agent - 1]
     match event:
+        case events.Message(kind="start"):
+            agent.repeats = Repeats()
         case events.Turn():
-            calls = [(call.name, call.arguments) for call in event.reply.calls]
-            agent.checksum, agent.has_failed = _checksum(str(calls), 0), False
-            if not calls:
+            agent.repeats.take(event)
+            agent.has_failed = not event.reply.calls
+            if not event.reply.calls:
                 _end_turn(agent)
         case events.ToolResult():
-            # Waiting for a job looks the same each time, and is no fault.
-            text = str(event.seq) if event.tool == "job" and event.ok else event.text
-            agent.checksum = _checksum(text, agent.checksum)
+            agent.repeats.take(event)
             agent.has_failed |= event.fault is not None
             if not agent.calls_left:
                 _end_turn(agent)
@@ -40,13 +39,8 @@ def fold_progress(team: TeamState, event: events.AnyEvent, *, is_gain: bool) -> 
             _note_read(team, agent, event)
 
 
-def _checksum(text: str, start: int) -> int:
-    return zlib.crc32(text.encode(errors="replace"), start)
-
-
 def _end_turn(agent: AgentState) -> None:
     agent.failed_turns = agent.failed_turns + 1 if agent.has_failed else 0
-    agent.checksums = [*agent.checksums, agent.checksum][-2 * TROUBLE_TURNS :]
 
 
 def _note_post(team: TeamState, post: events.Post) -> None:

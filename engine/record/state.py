@@ -11,6 +11,7 @@ from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
+from teamrace.engine.record.repeats import Repeats
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.scoring.scoreboard import Scoreboard
 
@@ -19,7 +20,7 @@ STARVED_WAIT = 0.25
 LEAST_STARVED_SECONDS = 20
 """In a shorter wait, the order in which a few commands happened to start would decide it."""
 TROUBLE_TURNS = 3
-"""An agent is in trouble after this many turns that failed, or that went in circles."""
+"""An agent is in trouble after this many turns that failed."""
 
 Axis = Literal["time", "tokens", "dollars"]
 
@@ -88,22 +89,18 @@ class AgentState(BaseModel):
     jobs: list[int] = []
     """Its background jobs that have not ended."""
     failed_turns: int = 0
-    """How many of its latest turns in a row had a failed call or an invalid answer."""
+    """How many of its latest turns in a row had no call, a failed one or an invalid answer."""
     has_failed: bool = False
     """Whether that holds for the turn under way."""
-    checksum: int = 0
-    """Of the calls and results of the turn under way."""
-    checksums: list[int] = []
+    repeats: Repeats = Repeats()
     read_lately: list[int] = []
     """The last few posts that it has read since it last raised the team's best."""
 
     @property
     def trouble(self) -> Literal["stuck", "failing"] | None:
-        """It is stuck if it repeats one turn, or two in alternation, with the same results."""
-        for period in (1, 2):
-            latest = self.checksums[-period * TROUBLE_TURNS :]
-            if len(latest) == period * TROUBLE_TURNS and len(set(latest)) <= period:
-                return "stuck"
+        """Waiting for a job looks the same each time, and is no fault."""
+        if self.repeats.is_stuck and not self.jobs:
+            return "stuck"
         return "failing" if self.failed_turns >= TROUBLE_TURNS else None
 
     @property
