@@ -74,7 +74,9 @@ class RunFolder:
         if len(found) == 1:
             return found[0]
         if found:
-            names = ", ".join(folder.handle for folder in found[:5]) + ", …" * (len(found) > 5)
+            names = ", ".join(folder.handle for folder in found[:5])
+            if len(found) > 5:
+                names += ", …"
             raise UserError(f'{len(found)} runs begin with "{run}": {names}.', "Give more of it.")
         recent = [folder.path.name for folder in known[:20]]
         fix = suggest(run, recent) if recent else "Give the folder that `teamrace run` printed."

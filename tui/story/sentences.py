@@ -98,12 +98,12 @@ def _chapter(state: RunState, told: TeamStory, rank: int) -> TeamChapter:
     lists = {
         "What it tried": [
             f"{f'a{idea.agent}' if idea.agent else 'you'}: {idea.title}"
-            + f" (read by {idea.readers})" * bool(idea.readers)
+            + (f" (read by {idea.readers})" if idea.readers else "")
             for idea in told.ideas
         ],
         "Its last gains": [
             f"{wording.score(each.step.score, digits)} at {wording.clock(each.step.time)}, "
-            f"by a{each.agent}" + f": {each.words}" * bool(each.words)
+            f"by a{each.agent}" + (f": {each.words}" if each.words else "")
             for each in told.advances
         ],
         "What failed": [

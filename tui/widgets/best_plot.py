@@ -94,12 +94,11 @@ class BestPlot(Widget):
             (wording.score(state.best_score), "bold $accent"),
             (known if is_wide else known.replace("best ", ""), "$secondary"),
         )
-        parts = [f"last gain {ago} ago"] * bool(ago)
-        parts += [
-            "log scale of the gap to the best" if self.size.width > 70 else "log"
-        ] * self._has_gaps
+        parts = [f"last gain {ago} ago"] if ago else []
+        if self._has_gaps:
+            parts.append("log scale of the gap to the best" if self.size.width > 70 else "log")
         if self.axis != "time" or not parts:
-            parts = [*parts[: 2 * is_wide], _CAPTIONS[self.axis]]
+            parts = [*parts, _CAPTIONS[self.axis]] if is_wide else [_CAPTIONS[self.axis]]
         self.border_subtitle = " · ".join(parts)
 
     def show_arms(self, state: RunState, elapsed: float, arms: dict[str, list[TeamState]]) -> None:

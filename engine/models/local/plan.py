@@ -60,9 +60,12 @@ class Plan(Frozen):
         gpus = f"{len(self.cards)} GPUs" if len(self.cards) > 1 else "the GPU"
         where = f"{'all' if self.all_on_gpu else self.gpu_layers} layers on {gpus}"
         is_crowded = self.cells < self.slots * self.context
-        return (
-            f"{where if self.gpu_layers else 'CPU'}, "
-            f"{'up to ' * is_crowded}{counted(self.slots, 'agent')} loaded at once, "
-            f"{self.context:,} tokens each in {self.cache_type}"
-            f"{', with the draft head' * bool(self.draft_tokens)}"
-        )
+        agents = counted(self.slots, "agent")
+        parts = [
+            where if self.gpu_layers else "CPU",
+            f"up to {agents} loaded at once" if is_crowded else f"{agents} loaded at once",
+            f"{self.context:,} tokens each in {self.cache_type}",
+        ]
+        if self.draft_tokens:
+            parts.append("with the draft head")
+        return ", ".join(parts)
