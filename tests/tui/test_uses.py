@@ -169,7 +169,7 @@ async def debugging(tmp_path):
         Race(tmp_path, script, task=task, agent_turns=4, debug=True) as race,
         TeamraceApp(race.folder).run_test(size=(120, 36)) as pilot,
     ):
-        await showing(pilot.app, "1 ‖ paused", "Begin.", "n Step")
+        await showing(pilot.app, "1 ‖ paused", "Begin by writing", "n Step")
         yield race, pilot
 
 
