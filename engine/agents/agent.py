@@ -149,12 +149,13 @@ class Agent:
 
     async def _act(self) -> None:
         dialogue, transcript = self.dialogue, self.dialogue.transcript
-        ok, text = await dialogue.toolbox.call(transcript.calls_left[0], transcript.begun)
+        result = await dialogue.toolbox.call(transcript.calls_left[0], transcript.begun)
         # File names repeat every 50 turns, to limit disk use.
         label = f"{dialogue.budget.spent.turns % 50}-{len(transcript.results) + 1}"
         footer = await self._footer() if len(transcript.calls_left) == 1 else ""
         room = self.window.for_result(transcript, len(footer.encode()))
-        await dialogue.give_result(ok, dialogue.toolbox.fit(text, room, label), footer)
+        text = dialogue.toolbox.fit(result.text, room, label)
+        await dialogue.give_result(result.ok, text, footer, result.command_fault)
 
     async def _footer(self) -> str:
         """A model that is held to a grammar cannot act on it."""

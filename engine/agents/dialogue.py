@@ -73,7 +73,9 @@ class Dialogue:
         message = events.Message(team=self._team, agent=self._agent, kind=kind, text=text)
         await self._record(message, *also)
 
-    async def give_result(self, ok: bool, text: str, footer: str = "") -> None:
+    async def give_result(
+        self, ok: bool, text: str, footer: str = "", command_fault: str = ""
+    ) -> None:
         """It answers the first call that has no result yet."""
         call = self.transcript.calls_left[0]
         await self._record(
@@ -85,6 +87,7 @@ class Dialogue:
                 ok=ok,
                 text=text,
                 footer=footer,
+                command_fault=command_fault,
             )
         )
 

@@ -35,10 +35,10 @@ class TeamCommands:
         if call.name not in self._toolbox.names:
             return False, "You have no teammates, and so no forum."
         async with self._one_at_a_time:
-            ok, text = await self._toolbox.call(call, ())
+            result = await self._toolbox.call(call, ())
             if self._is_awaited or is_abandoned():
-                self._unseen.append(f"[{call.name.replace('_', ' ')} has now ended: {text}]")
-            return ok, text
+                self._unseen.append(f"[{call.name.replace('_', ' ')} has now ended: {result.text}]")
+            return result.ok, result.text
 
     async def late_results(self) -> list[str]:
         """Wait for the commands under way, and return the results that the program has not seen.

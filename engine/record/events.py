@@ -24,7 +24,6 @@ Breakpoint = Literal["invalid", "error", "best"]
 BudgetKind = Literal["turns", "tokens", "dollars"]
 MessageKind = Literal["start", "nudge", "hand_over", "hint", "correction", "program"]
 
-_BAD_ENDING = re.compile(r"^\[The command (.+)\]\Z", re.MULTILINE)
 _LATER = ConfigDict(defer_build=True)  # Most commands read no event, and start sooner.
 
 
@@ -230,6 +229,8 @@ class ToolResult(AgentEvent):
     text: str
     footer: str = ""
     """After a turn's last result: what is left of the budget, and any news."""
+    command_fault: str | None = None
+    """Why a command that ran has failed, in a line. It is empty if none did. Older logs lack it."""
 
     @property
     def told(self) -> str:
@@ -237,7 +238,7 @@ class ToolResult(AgentEvent):
 
     @property
     def fault(self) -> str | None:
-        return fault_in(self.tool, self.text, ok=self.ok)
+        return fault_in(self.tool, self.text, self.command_fault, ok=self.ok)
 
 
 class JobStarted(AgentEvent):
@@ -393,11 +394,19 @@ Emit = Callable[[AnyEvent], Awaitable[object]]
 Show = Callable[[Live], None]
 
 
-def fault_in(tool: str, text: str, *, ok: bool) -> str | None:
+def fault_in(tool: str, text: str, command_fault: str | None, *, ok: bool) -> str | None:
     """Why a call failed, if it did. A command that ran and failed still has an `ok` result."""
     if not ok:
         return text
-    if tool != "shell" or not (ending := _BAD_ENDING.search(text := text[-1000:])):
+    if command_fault is None and tool == "shell":
+        return _fault_in_an_older_log(text[-1000:])
+    return command_fault or None
+
+
+def _fault_in_an_older_log(text: str) -> str | None:
+    """Such a log has only the words that the agent was told."""
+    ending = re.search(r"^\[The command (.+)\]\Z", text, re.MULTILINE)
+    if not ending:
         return None
     last_line = text[: ending.start()].rstrip().rpartition("\n")[2]
     return f"{last_line} (it {ending[1].partition('. ')[0].rstrip('.')})".lstrip()

@@ -11,7 +11,7 @@ from pydantic import Field
 from teamrace.engine import prompts
 from teamrace.engine.record import events
 from teamrace.engine.teams.jobs import MOST_RUNNING, output_of
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, CommandFailedError
 from teamrace.verifiers.sandbox.limits import Limits
 
 MAX_COMMAND_BYTES = 100_000
@@ -59,11 +59,11 @@ With `background`, it runs as a job while you go on."""
         advice = _about_missing_files(call, result.output)
         if result.machine_fault:
             advice = " That is no fault of yours. Try again later."
-        elif result.stopped_at == limits.describe("time") and limits.seconds < longest:
+        elif result.limit == "time" and limits.seconds < longest:
             advice = f" Ask for up to {longest:g} `seconds`, or run it in the background."
-        elif result.stopped_at == limits.describe("output"):
+        elif result.limit == "output":
             advice = " Send its output to a file."
-        return _told(result.output, f"{result.ending}.{advice}")
+        raise _failure(result.output, result.ending, advice)
 
     async def _start_job(self, call: CallContext, limits: Limits) -> str:
         # This is imported late, as viewers import the tools.
@@ -79,7 +79,7 @@ With `background`, it runs as a job while you go on."""
         job.is_announced = True
         output = output_of(job.id, call.workspace.folder, _MOST_OUTPUT)
         if job.has_failed:
-            return _told(output, f"{job.ending}.{_about_missing_files(call, output)}")
+            raise _failure(output, job.ending, _about_missing_files(call, output))
         return self._success(output)
 
     def _success(self, output: str) -> str:
@@ -88,9 +88,15 @@ With `background`, it runs as a job while you go on."""
         return _told(output)
 
 
-def _told(output: str, failure: str = "") -> str:
-    ending = f"\n[The command {failure}]" if failure else ""
-    return (output.rstrip() + ending).lstrip("\n") or "[No output.]"
+def _told(output: str) -> str:
+    return output.rstrip().lstrip("\n") or "[No output.]"
+
+
+def _failure(output: str, ending: str, advice: str) -> CommandFailedError:
+    output = output.rstrip()
+    last_line = output[-1000:].rpartition("\n")[2]
+    told = f"{output}\n[The command {ending}.{advice}]".lstrip("\n")
+    return CommandFailedError(told, f"{last_line} (it {ending})".lstrip())
 
 
 def _about_missing_files(call: CallContext, output: str) -> str:

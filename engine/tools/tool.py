@@ -28,6 +28,14 @@ class BadCallError(Exception):
     """A call cannot be carried out. The message goes to the agent."""
 
 
+class CommandFailedError(Exception):
+    """A call was carried out, and its command failed. The message goes to the agent."""
+
+    def __init__(self, told: str, fault: str) -> None:
+        super().__init__(told)
+        self.fault = fault
+
+
 @dataclass(frozen=True)
 class CallContext:
     """Where a call runs, and what it had done if an engine was killed during it."""

@@ -8,7 +8,7 @@ from teamrace.engine import prompts
 from teamrace.engine.models.protocol import Tool, ToolCall
 from teamrace.engine.record import events
 from teamrace.engine.teams.member import Workspace
-from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
+from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext, CommandFailedError
 from teamrace.engine.tools.tool_list import all_tools, constrained_tools
 from teamrace.verifiers.common.errors import suggest
 from teamrace.verifiers.common.text import shorten
@@ -17,28 +17,38 @@ from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 from teamrace.verifiers.verdict import InvalidAnswerError
 
 
+@dataclass(frozen=True)
+class CallResult:
+    ok: bool
+    """Whether the call could be carried out."""
+    text: str
+    """What the agent is told."""
+    command_fault: str = ""
+    """Why its command failed, if it did, in a line."""
+
+
 @dataclass
 class Toolbox:
     workspace: Workspace
     names: Collection[str]
     """The tools that the team's brief offers."""
 
-    async def call(self, call: ToolCall, begun: Sequence[events.AnyEvent]) -> tuple[bool, str]:
-        """Return whether the call could be carried out, and what the agent is told.
-
-        `begun` is what an attempt that was cut short has stored. Nothing in it is done twice.
-        """
+    async def call(self, call: ToolCall, begun: Sequence[events.AnyEvent]) -> CallResult:
+        """`begun` is what an attempt that was cut short has stored. None of it is done twice."""
         try:
-            return True, await self._parse(call).run(CallContext(self.workspace, call.id, begun))
+            context = CallContext(self.workspace, call.id, begun)
+            return CallResult(True, await self._parse(call).run(context))
+        except CommandFailedError as error:
+            return CallResult(True, str(error), error.fault)
         except NoSuchPathError as error:
             advice = prompts.render(
                 "no_such_path",
                 tools=self.names,
                 answer_is_json=self.workspace.task.manifest.answer == "json",
             )
-            return False, f"{error} {self.workspace.describe_folder()} {advice}".strip()
+            return CallResult(False, f"{error} {self.workspace.describe_folder()} {advice}".strip())
         except (BadCallError, FileToolError, InvalidAnswerError) as error:
-            return False, str(error)
+            return CallResult(False, str(error))
 
     def fit(self, text: str, max_bytes: int, label: str) -> str:
         """A long result loses its middle, and the whole of it goes in a file."""

@@ -104,7 +104,7 @@ def _team_story(log: EventLog, team: TeamState, until: int) -> TeamStory:
         readers[post] |= {agent} - {author}
     posts = sorted(rows("post", "id", "title"), key=lambda row: (len(readers[row[1]]), row[1]))
     verdicts = rows("verdict", "outcome", "feedback")
-    results = rows("tool_result", "tool", "text", "ok")
+    results = rows("tool_result", "ok", "tool", "text", "command_fault")
     return TeamStory(
         team,
         ideas=[
@@ -113,7 +113,7 @@ def _team_story(log: EventLog, team: TeamState, until: int) -> TeamStory:
         ],
         advances=[_advance(log, step) for step in team.history[-MOST_GAINS:]],
         rejections=_commonest(text for _, outcome, text in verdicts if outcome == "invalid"),
-        errors=_commonest(events.fault_in(tool, text, ok=ok) for _, tool, text, ok in results),
+        errors=_commonest(events.fault_in(*told, ok=ok) for _, ok, *told in results),
     )
 
 

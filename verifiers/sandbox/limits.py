@@ -1,11 +1,12 @@
 """What one command may use."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_serializer
 
 MIB = 1024 * 1024
 
+LimitName = Literal["time", "memory", "processes", "disk", "output"]
 _Count = Annotated[int, Field(ge=1, le=1 << 30)]
 
 
@@ -30,7 +31,7 @@ class Limits(BaseModel):
     def longest(self) -> float:
         return max(self.seconds, self.job_seconds)
 
-    def describe(self, limit: str) -> str:
+    def describe(self, limit: LimitName) -> str:
         return {
             "time": f"the time limit of {self.seconds:g} s",
             "memory": f"the memory limit of {self.memory_mb} MB",

@@ -7,8 +7,9 @@ import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
-from teamrace.verifiers.sandbox.limits import MIB, Limits
+from teamrace.verifiers.sandbox.limits import MIB, LimitName, Limits
 from teamrace.verifiers.sandbox.machine_pool import Claim
 from teamrace.verifiers.sandbox.order import Order
 
@@ -31,8 +32,10 @@ class CommandResult:
     stderr: bytes
     exit_code: int
     seconds: float
+    limit: LimitName | None = None
+    """The limit that ended the command."""
     stopped_at: str | None = None
-    """The limit that ended the command, in words."""
+    """That limit in words, with its size."""
     machine_fault: str = ""
     """Why it failed through no fault of its own, in words."""
     cpu_seconds: float = 0
@@ -141,12 +144,14 @@ async def supervise(
     code, seconds, cpu, peak, disk_used, interrupted, limit = report
     limit = "machine-memory" if claim.is_evicted and limit == "cancelled" else limit
     limit = "output" if max(len(stdout), len(stderr)) > most else limit
+    reached = next((name for name in get_args(LimitName) if name == limit), None)
     return CommandResult(
         stdout[:most],
         stderr[:most],
         int(code),
         float(seconds),
-        stopped_at=limits.describe(limit) if limit and limit not in _FAULTS else None,
+        limit=reached,
+        stopped_at=limits.describe(reached) if reached else None,
         machine_fault=_FAULTS.get(limit, ""),
         cpu_seconds=float(cpu),
         peak_memory=int(peak),

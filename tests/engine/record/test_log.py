@@ -32,6 +32,9 @@ def verdict(team, agent, score, stage="live"):
     )
 
 
+for model in (Reply, Usage, events.Turn, events.Post, events.Notice):
+    model.model_rebuild()  # Until one is first used, Hypothesis cannot see its fields.
+
 SCORES = st.none() | st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([0, 1])
 REPLIES = st.builds(Reply, text=st.text(), usage=st.builds(Usage, output_tokens=st.integers(0, 99)))
 EVENTS = st.one_of(
