@@ -121,3 +121,13 @@ async def test_the_news_of_a_failed_job_has_its_last_lines(tmp_path):
     assert "[Job 1 exited with code 3. It last printed:" in footers
     assert "999\n1000\nthe cause]" in footers
     assert "\n500\n" not in footers
+
+
+@pytest.mark.slow
+async def test_an_agent_that_waits_for_a_job_is_not_shown_as_stuck(tmp_path):
+    script = steps(job("sleep 600"), *[call("job", id=1)] * 3, call("job", id=1, action="wait"))
+    async with Race(tmp_path, script) as race:
+        await until(lambda: race.state and race.state.teams[0].agents[0].spent.turns == 5)
+        agent = race.state.teams[0].agents[0]
+        assert agent.repeats.is_stuck
+        assert agent.trouble is None
