@@ -3,10 +3,11 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from teamrace.engine.event_base import Event
 from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import OWN_FILE, RunFolder
@@ -22,7 +23,9 @@ _STORED = re.compile(
 )
 _ANSWER = re.compile(r"(?:teams/\d+/submissions/\d+|head-start)(\.\w+)?")
 _SNAPSHOT = re.compile(r"task/(tree|shared)")
-_WRITTEN_BY_LOOKING = (".git", "__pycache__", STATE_FOLDER)
+_WRITTEN_BY_LOOKING = ("__pycache__", STATE_FOLDER)
+_UNLOGGED_SECONDS = 60
+"""An engine that was killed is taken to have lived this long after its last event."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,15 @@ def foreign_paths(run: RunFolder) -> list[Path]:
             elif is_folder and _SNAPSHOT.fullmatch(name):
                 # These are hard links to the cache, whose other links change their ctime.
                 found += _files_in(path, history.was_written_at_rest)
-            elif not _is_own(name, history):
+            elif not _is_own(name, path, history):
                 found.append(path)
     return sorted(found)
 
 
-def _is_own(name: str, history: _History) -> bool:
+def _is_own(name: str, path: Path, history: _History) -> bool:
     if answer := _ANSWER.fullmatch(name):
+        if history.was_placed_at_rest(path.lstat()):
+            return False
         return (answer[1] or "") in history.suffixes or not history.suffixes
     return bool(OWN_FILE.fullmatch(name) or _STORED.fullmatch(name))
 
@@ -83,7 +88,11 @@ def _files_in(folder: Path, is_wanted: Callable[[os.stat_result], bool]) -> Iter
         try:
             entries = list(os.scandir(pending.pop()))
             for entry in (each for each in entries if each.name not in _WRITTEN_BY_LOOKING):
-                if entry.is_dir(follow_symlinks=False):
+                if entry.name == ".git":
+                    # Looking rewrites git's index, but only a commit or the like writes a ref.
+                    if any(_files_in(Path(entry.path, "refs"), is_wanted)):
+                        yield Path(entry.path)
+                elif entry.is_dir(follow_symlinks=False):
                     pending.append(entry.path)
                 elif is_wanted(entry.stat(follow_symlinks=False)):
                     yield Path(entry.path)
@@ -95,12 +104,23 @@ def _history(run: RunFolder) -> _History:
     try:
         marks = run.find_events(Query(types=["run_started", "run_resumed", "run_ended"]))
         answers = run.find_events(Query(types=["submission"]))
+        rests = list(_rests(run, marks))
     except UserError:  # A run with a damaged log can be deleted too.
         return _History(set(), [], run.lock_file.stat())
     files = [event.file for event in answers if isinstance(event, events.Submission)]
     for event in marks:
         if isinstance(event, events.RunStarted) and event.task.head_start:
             files.append(event.task.head_start.file)
-    ends = [event.time for event in marks[1:]] + [time.time()]
-    rests = [(e.time, end) for e, end in zip(marks, ends, strict=False) if e.type == "run_ended"]
     return _History({PurePosixPath(file).suffix for file in files}, rests, run.lock_file.stat())
+
+
+def _rests(run: RunFolder, marks: Sequence[Event]) -> Iterator[tuple[float, float]]:
+    """The time before each resume, and the time since the last engine ended or was killed."""
+    resumes = [(mark.seq - 1, mark.time) for mark in marks if isinstance(mark, events.RunResumed)]
+    for until, end in [*resumes, (None, time.time())]:
+        earlier = [mark for mark in marks if until is None or mark.seq <= until]
+        if earlier and isinstance(earlier[-1], events.RunEnded):
+            yield earlier[-1].time, end
+        else:
+            for last in run.find_events(Query(until=until, limit=1, newest=True)):
+                yield last.time + _UNLOGGED_SECONDS, end

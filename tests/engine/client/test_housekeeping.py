@@ -3,12 +3,13 @@
 import os
 import shutil
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
 
 from support.scripted import Race, call, steps
-from support.tasks import write_files, write_repository, write_task
+from support.tasks import git, write_files, write_repository, write_task
 from support.winners import cli, tree_of, win
 from teamrace.engine.machine import build
 from teamrace.engine.models.files.sources import parse_source
@@ -25,6 +26,7 @@ MINE = """
     events.jsonl events.db.bak engine.py head-start.md task/notes.txt task/tree/notes.txt
     teams/notes.txt teams/1/notes.txt teams/1/submissions/1.txt teams/1/submissions/1.patch.orig
     teams/1/posts/idea teams/1/agents/notes.txt teams/1/agents/1/sub/notes.txt teams/mine/x
+    teams/1/submissions/2.patch
 """
 
 
@@ -43,6 +45,29 @@ async def test_the_user_s_files_stay_wherever_they_are_in_a_run(repo, tmp_path):
     told = cli("delete", won.run, "--yes").stderr
     assert set(tree_of(won.run)) == {*MINE.split(), "teams/1/agents/1/moved"}
     assert "teams/1/notes.txt" in told
+
+
+@pytest.mark.slow
+async def test_the_user_s_commits_in_an_agent_s_folder_stay(repo):
+    won = await win(repo, "git commit -qam 'By the agent'")
+    git(won.copy, "status")
+    mine = write_repository(won.copy / "mine", {"idea": "Mine."})
+    cli("delete", won.run, "--yes")
+    assert git(mine, "show", "HEAD:idea") == b"Mine."
+    assert not (won.copy / ".git").exists()
+
+
+@pytest.mark.slow
+async def test_the_user_s_files_stay_in_a_run_that_was_killed(repo, monkeypatch):
+    won = await win(repo, "true")
+    with sqlite3.connect(won.run / "events.db") as log:
+        log.execute("DELETE FROM events WHERE type = 'run_ended'")
+    log.close()
+    later = time.time() + 600
+    os.utime(write_files(won.copy, {"notes": "Mine."}) / "notes", (later, later))
+    monkeypatch.setattr(time, "time", lambda: later + 1)
+    cli("delete", won.run, "--yes")
+    assert set(tree_of(won.run)) == {"teams/1/agents/1/notes"}
 
 
 @pytest.mark.slow
