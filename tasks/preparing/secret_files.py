@@ -27,13 +27,15 @@ _SETTINGS_OF_SECRETS = re.compile(
     r"(\.(json|ya?ml|toml|ini|cfg|conf|txt|csv|properties))?"
 )
 _EXAMPLES = (".example", ".sample", ".template", ".dist")
+_MARKS_OF_A_COPY = re.compile(r"^#|(?:[~#]|\.(?:bak|backup|old|orig|save)| copy| \(\d+\))$")
+"""Editors and file managers add these to a name, as in `.env~`."""
 _FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"})
 
 # The scanner knows providers' formats. This finds a key of no known format by what it is called.
 _ASSIGNMENT = re.compile(
     r"""(?:api[-_]?key|(?:access|secret|private)[-_]?key|secret|token|passw(?:or)?d)["']?"""
     r"""[ \t]{0,20}[:=][ \t]{0,20}"""
-    r"""(?:["']([^\s"'{}<>]{12,300})["']|([\w+/=-]{12,300})[ \t\r]*$)"""
+    r"""(?:["']([^\s"'{}<>]{12,300})["']|([\w+/=!@-]{12,300})(?:[ \t\r}]*$|[ \t]+#))"""
     r"""|\bBearer ([\w+/=.-]{20,2000})""",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -59,6 +61,7 @@ def holds_secret(root: Path, name: str, committed: bytes = b"") -> bool:
 
 def has_secret_name(name: str) -> bool:
     path = PurePosixPath(name.lower())
+    path = path.parent / _MARKS_OF_A_COPY.sub("", path.name)
     if path.suffix in _EXAMPLES:
         return False
     if _FOLDERS.intersection(path.parts) or _SETTINGS_OF_SECRETS.fullmatch(path.name):
