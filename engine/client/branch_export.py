@@ -4,6 +4,7 @@ The branch starts at the commit on which the race began, so it has the very file
 What has been committed since then is joined to it by the user's own `git merge`.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,11 +61,13 @@ def export_branch(folder: RunFolder, state: RunState, best: Candidate, name: str
             # A set-up may have changed a file before the winner did.
             start = store.at_start({*origin.uncommitted, *touched})
             winner = store.patched(store.at_start(touched), patch)
+            _refuse_to_replace_ignored(repository, store, winner)
             steps = [Step(_UNCOMMITTED, start, is_the_user_s=True), Step(message, winner)]
             return write_branch(repository, store, origin.commits, steps, name)
         if not (head := git.commit_named("HEAD")):
             raise UserError(f"{repository} has no commit.", "Make a first commit there.")
         merged = _merged_into(git, head, store, origin.uncommitted if origin else [], patch)
+        _refuse_to_replace_ignored(repository, store, merged)
         write_branch(repository, store, {"": head}, [Step(message, merged)], name)
     return ["The commit on which the race began is not to be found, so the branch starts at HEAD."]
 
@@ -153,6 +156,24 @@ def _review_uncommitted(writers: dict[str, BranchWriter]) -> list[str]:
             f"{listed(added)}. Before you merge, commit that or put it aside with `git stash -u`."
         ]
     return []
+
+
+def _refuse_to_replace_ignored(repository: Path, store: ScratchStore, winner: Files) -> None:
+    """`git merge` and `git switch` overwrite an ignored file without a word."""
+    replaced = []
+    for name, entry in winner.items():
+        file = repository / name
+        if name in store.starting or not os.path.lexists(file):
+            continue
+        is_ignored = Git.of_user(file.parent).succeeds("check-ignore", "-q", f"./{file.name}")
+        if is_ignored and store.add_from(repository, name) != entry:
+            replaced.append(name)
+    if replaced:
+        raise UserError(
+            f"The winner adds {listed(replaced)}. You have an ignored file there, which merging "
+            "the branch would overwrite.",
+            "Move yours away first.",
+        )
 
 
 def _is_in_history(git: Git, commit: str | None) -> bool:

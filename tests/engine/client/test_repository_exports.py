@@ -88,6 +88,17 @@ async def test_a_clash_with_a_colleague_is_named_and_undoes_nothing(repo):
     assert git(repo, "diff", "--name-only", "--diff-filter=U") == b"lib.py\n"
 
 
+async def test_no_branch_would_overwrite_an_ignored_file_of_the_user_s(repo):
+    write_files(repo, {".gitignore": "local.cfg\n", "local.cfg": "Mine."})
+    won = await win(repo, "echo new > local.cfg; git add -f local.cfg")
+    with pytest.raises(UserError, match=r"adds local\.cfg"):
+        cli("export", won.run, "--branch", "won")
+    (repo / "local.cfg").unlink()
+    apply_best(won, repo)
+    cli("export", won.run, "--branch", "won")
+    assert git(repo, "show", "won:local.cfg") == b"new\n"
+
+
 async def test_a_branch_has_the_uncommitted_files_that_the_winner_was_scored_with(repo):
     write_files(repo, {"helper.py": "FAST = 1\n", "util.py": "x = 2\n"})
     won = await win(repo, "echo 'import helper' >> lib.py")
