@@ -21,7 +21,9 @@ class Child:
     """A module run as a process that talks in lines. It must exit when its stdin closes."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdin
+        assert process.stdout
+        assert process.stderr
         self.process = process
         self._stdin, self._stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self._errors: deque[str] = deque(maxlen=200)  # A backtrace may follow the cause.

@@ -41,7 +41,8 @@ def test_every_path_that_the_pages_for_contributors_name_exists():
     pages = ("docs/architecture.md", "docs/CONTRIBUTING.md")
     text = "".join((ROOT / page).read_text() for page in pages)
     named = re.findall(r"`((?:engine|tasks|tests|tui|verifiers)/[\w./]*)`", text)
-    assert len(named) > 30 and [name for name in named if not (ROOT / name).exists()] == []
+    assert len(named) > 30
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_every_link_in_the_manual_leads_somewhere():
@@ -52,4 +53,5 @@ def test_every_link_in_the_manual_leads_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
-            assert target.exists() and (not anchor or anchor in anchors(target)), (page, anchor)
+            assert target.exists(), (page, anchor)
+            assert not anchor or anchor in anchors(target), (page, anchor)

@@ -54,7 +54,7 @@ def test_a_race_in_the_background_can_be_followed_and_stopped():
     with mock_server(lambda body: release.wait(60) and error(500, "late")) as silent:
         run = teamrace.start("labs", server=silent.url, **SMALL)
         first = next(e for e in run.events(follow=True) if e.type == "message")
-        assert first.text.endswith("Begin.")
+        assert "Begin by writing" in first.text
         with pytest.raises(TimeoutError):
             run.wait(0.1)
         assert (run.status, run.stop().status, run.best) == ("running", "stopped", None)
@@ -98,7 +98,8 @@ def test_verify_gives_a_verdict(tmp_path):
     (answer := tmp_path / "a.json").write_text(json.dumps({"sequence": BARKER_13}))
     assert teamrace.verify("labs", answer, params={"n": 13}).score == 169 / 12
     wrong = teamrace.verify("labs", answer)
-    assert not wrong.valid and "exactly 40" in wrong.feedback
+    assert not wrong.valid
+    assert "exactly 40" in wrong.feedback
 
 
 def test_importing_the_package_loads_none_of_the_engine():

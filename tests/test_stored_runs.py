@@ -55,5 +55,6 @@ def test_format_3(tmp_path):
     assert (tmp_path / "files/notes.txt").read_text() == "found\n"
     with RunFolder(run).open_log() as log:
         events = list(log.events())
-    assert len(events) == 74 and {"job_ended", "machine_used"} <= {event.type for event in events}
+    assert len(events) == 74
+    assert {"job_ended", "machine_used"} <= {event.type for event in events}
     assert [event.files[0].name for event in events if event.type == "post"] == ["notes.txt"] * 4

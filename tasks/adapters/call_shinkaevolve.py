@@ -33,7 +33,8 @@ def run_shinka_eval(
 ) -> tuple[Metrics, bool, str | None]:
     """Stands in for ShinkaEvolve's helper. Its runs go one by one, and never stop early."""
     spec = importlib.util.spec_from_file_location("program", program_path)
-    assert spec and spec.loader
+    assert spec
+    assert spec.loader
     program = sys.modules["program"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(program)
     results, seconds, faults = [], [], []

@@ -92,4 +92,5 @@ def test_a_run_corrects_the_forecast_with_its_own_replies_and_speed():
 def test_the_forecast_in_words():
     expected, warning = prospects(config(time="10h"), model())
     assert expected == "About 10h and 36,000 output tokens an agent, at 100 tokens/s in all."
-    assert "111h" in warning and "3 teams × 3, with 400,000 each" in warning
+    assert "111h" in warning
+    assert "3 teams × 3, with 400,000 each" in warning

@@ -42,7 +42,8 @@ def test_a_series_is_resumed_at_the_task_that_did_not_start(tasks, tmp_path):
     with mock_server(better_in_a_team) as server:
         flags = ["--server", server.url, "--agents", "2", "--agent-turns", "1", "--out", out]
         stopped = command("compare", *tasks, *flags)
-        assert stopped.returncode == 1 and "teamrace resume" in stopped.stdout
+        assert stopped.returncode == 1
+        assert "teamrace resume" in stopped.stdout
         evaluator.write_text(EVALUATOR)
         resumed = json.loads(command("resume", out, "--json").stdout)
     assert [run["usage"]["turns"] for run in resumed["runs"]] == [4, 4]

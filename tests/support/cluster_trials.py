@@ -82,9 +82,8 @@ def a_node_dies_and_another_joins(folder):
     assert sum(event.type == "team_placed" for event in events) == 3
     assert sum("last valid submission" in getattr(event, "text", "") for event in events) == 2
     assert len(list(folder.glob("*/runs/.cluster/*/teams/*/agents/*/answer.json"))) == 2
-    assert not list((folder / "unsafe").glob("runs/.cluster")) and not list(
-        run.path.glob("teams/*/agents")
-    )
+    assert not list((folder / "unsafe").glob("runs/.cluster"))
+    assert not list(run.path.glob("teams/*/agents"))
 
 
 def a_waiting_team_gets_a_node_that_joins(folder):
@@ -130,7 +129,8 @@ def a_waiting_team_gets_a_node_that_joins(folder):
             wait_until(lambda: all(team.best for team in run.state().teams))
             process.terminate()
             summary = json.loads(process.communicate(timeout=60)[0])
-    assert summary["status"] == "stopped" and len({team["node"] for team in summary["teams"]}) == 2
+    assert summary["status"] == "stopped"
+    assert len({team["node"] for team in summary["teams"]}) == 2
 
 
 def codex_races_on_a_node(folder):
@@ -189,7 +189,8 @@ def the_head_dies(folder):
             wait_until(lambda: run.log_file.exists() and run.state().spent.turns)
             cluster.kill("head")
             summary = json.loads(process.communicate(timeout=120)[0])
-        assert summary["status"] == "failed" and "head has not answered" in summary["reason"]
+        assert summary["status"] == "failed"
+        assert "head has not answered" in summary["reason"]
         turns = summary["usage"]["turns"] + 1
         resumed = teamrace("resume", run.path, "--ray", "off", "--agent-turns", turns, "--json")
     assert json.loads(resumed.stdout)["usage"]["turns"] == turns
@@ -238,16 +239,16 @@ def a_local_cluster_runs_the_real_model_on_loopback_alone(folder):
             each.laddr.ip for each in psutil.net_connections("tcp") if each.status == "LISTEN"
         }
         summary = json.loads(process.communicate(timeout=200)[0])
-    assert summary["status"] == "finished" and summary["best"]["score"] > 0, summary
-    assert listening and all(address.endswith("127.0.0.1") for address in listening), listening
+    assert summary["status"] == "finished", summary
+    assert summary["best"]["score"] > 0, summary
+    assert listening, listening
+    assert all(address.endswith("127.0.0.1") for address in listening), listening
     wait_until(lambda: not any(is_alive(child.pid) for child in children), 30)
     resumed = json.loads(
         teamrace("resume", run.path, "--agent-turns", 2, "--ray", "off", "--json").stdout
     )
-    assert (
-        resumed["usage"]["turns"] == 8
-        and "moved" not in teamrace("export", run.path, "--events").stdout
-    )
+    assert resumed["usage"]["turns"] == 8
+    assert "moved" not in teamrace("export", run.path, "--events").stdout
 
 
 if __name__ == "__main__":

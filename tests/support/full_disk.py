@@ -37,7 +37,8 @@ async def main(folder):
         await until(lambda: filler.exists() and "disk" in race.state.pauses)
         fill(filler)  # Now not even the end of the run can be stored.
     fill(filler)
-    assert results.best_answer(race.folder, race.state) and race.state.status == "stopped"
+    assert results.best_answer(race.folder, race.state)
+    assert race.state.status == "stopped"
     filler.unlink()
     await race.resumed()
     assert (race.state.status, race.state.spent.turns) == ("finished", 14)

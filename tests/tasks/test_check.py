@@ -20,10 +20,12 @@ STARTER = {"starter/answer.json": '{"value": 3}'}
 def test_a_new_task_works_and_is_never_written_over(tmp_path):
     assert teamrace("tasks", "new", "mine", cwd=tmp_path).returncode == 0
     (report,) = json.loads(teamrace("tasks", "check", "mine", "--json", cwd=tmp_path).stdout)
-    assert report["status"] == "ok" and report["reference_score"] < report["starter_score"]
+    assert report["status"] == "ok"
+    assert report["reference_score"] < report["starter_score"]
     assert {finding["level"] for finding in report["findings"]} == {"ok"}
     again = teamrace("tasks", "new", "mine", cwd=tmp_path)
-    assert again.returncode == 2 and "already exists" in again.stderr
+    assert again.returncode == 2
+    assert "already exists" in again.stderr
 
 
 @pytest.mark.slow
@@ -31,7 +33,8 @@ def test_every_built_in_task_passes():
     reports = json.loads(teamrace("tasks", "check", "--json").stdout)
     others = {each["task"]: each["status"] for each in reports if each["status"] != "ok"}
     has_lean = not lacking(load_task("lean-proofs"))
-    assert len(reports) == 16 and others == ({} if has_lean else {"lean-proofs": "unavailable"})
+    assert len(reports) == 16
+    assert others == ({} if has_lean else {"lean-proofs": "unavailable"})
 
 
 @pytest.mark.slow

@@ -124,7 +124,8 @@ async def test_frontier_cs_gives_partial_scores_and_none_for_a_failure(tmp_path,
         ("no such thing", "does not compile"),
     ]:
         verdict = await judge(solution(body))
-        assert not verdict.valid and reason in verdict.feedback
+        assert not verdict.valid
+        assert reason in verdict.feedback
 
 
 @pytest.mark.slow
@@ -136,7 +137,8 @@ async def test_neither_a_solution_nor_an_agent_can_read_the_cases(tmp_path):
         call("submit", answer=solution(peek).decode()),
     )
     race = await Race(tmp_path, script, task=str(folder), agent_turns=2)
-    assert "1.ans" in race.results()[0] and race.state.best.score == 0
+    assert "1.ans" in race.results()[0]
+    assert race.state.best.score == 0
 
 
 @pytest.mark.slow
@@ -157,7 +159,8 @@ async def test_algotune_scores_the_speed_up_of_a_right_solver(tmp_path):
     assert (await judge(solver(lazy).encode())).score < 1
     for result, reason in [("0", "is_solution"), ("1 / 0", "ZeroDivision"), ("print", "plain")]:
         verdict = await judge(solver(result).encode())
-        assert not verdict.valid and reason in verdict.feedback
+        assert not verdict.valid
+        assert reason in verdict.feedback
 
 
 @pytest.mark.slow
@@ -175,7 +178,8 @@ async def test_a_task_races_unchanged_and_a_crash_has_no_score(
         call("shell", command=f"echo '1 / 0' > {program}") + submit,
     )
     race = await Race(tmp_path, script, task=str(write_files(tmp_path / "t", files)), agent_turns=2)
-    assert race.results()[0] == program and race.results()[-1].startswith("Invalid")
+    assert race.results()[0] == program
+    assert race.results()[-1].startswith("Invalid")
     assert (race.state.task.baseline.score, race.state.best.score) == scores
 
 
@@ -209,8 +213,10 @@ def test_a_collection_is_listed_in_order_with_why_a_task_cannot_run(tmp_path):
     write_files(tmp_path / "tools", {"evaluator.py": "", "initialize.py": ""})
     broken, lacking, whole = list_tasks(str(tmp_path))
     assert (broken.label, lacking.label, whole.label) == ("broken", "problems/2", "problems/10")
-    assert "not valid YAML" in broken.problem.cause and "2.ans" in lacking.problem.cause
-    assert whole.problem is None and whole.task.manifest.summary == "Batch: Halve it"
+    assert "not valid YAML" in broken.problem.cause
+    assert "2.ans" in lacking.problem.cause
+    assert whole.problem is None
+    assert whole.task.manifest.summary == "Batch: Halve it"
 
 
 def test_a_wrong_value_in_another_tool_s_yaml_is_named(tmp_path):

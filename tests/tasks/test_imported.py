@@ -60,9 +60,12 @@ async def test_a_folder_races_unchanged(tmp_path, files):
     )
     race = await Race(tmp_path, script, task=str(folder), agent_turns=5)
     listing, _, good, *bad = race.results()
-    assert listing == program and "Aim high." in race.model.briefs[1, 1].system
-    assert "go on" in good and "unseen" not in good
-    assert all(text.startswith("Invalid") for text in bad) and "too large" in bad[0]
+    assert listing == program
+    assert "Aim high." in race.model.briefs[1, 1].system
+    assert "go on" in good
+    assert "unseen" not in good
+    assert all(text.startswith("Invalid") for text in bad)
+    assert "too large" in bad[0]
     state = race.state
     assert (state.task.baseline.score, state.best.score, state.task.less_protected) == (1, 7, True)
     assert {path.name for path in folder.iterdir()} == set(files)
@@ -104,7 +107,8 @@ def evaluate(path):
 """
     verifier = verifier_for(tmp_path, {"initial_program.py": "", "evaluator.py": evaluator})
     verdict = await verifier.judge(b"X = 1")
-    assert not verdict.valid and "it fell over" in verdict.feedback
+    assert not verdict.valid
+    assert "it fell over" in verdict.feedback
 
 
 async def test_an_evaluator_may_be_asynchronous(tmp_path):

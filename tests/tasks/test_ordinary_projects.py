@@ -89,6 +89,7 @@ async def test_a_project_races_to_an_applied_patch(tmp_path, kind, isolated):
         with pytest.raises(Exception, match="Namespaces are off here"):
             await race
         return
-    assert (await race).results()[0] == "[No output.]" and race.state.best, race.results()
+    assert (await race).results()[0] == "[No output.]", race.results()
+    assert race.state.best, race.results()
     git(repo, "apply", input=results.best_answer(race.folder, race.state))
     assert git(repo, "diff", "--shortstat") == b" 1 file changed, 1 insertion(+), 1 deletion(-)\n"

@@ -56,7 +56,8 @@ async def test_the_starter_is_valid_the_reference_is_better_and_it_is_drawn(name
     starter, reference = [
         await judge(name, example(name, each)) for each in ("starter", "reference")
     ]
-    assert starter.valid and reference.valid, starter.feedback + reference.feedback
+    assert starter.valid, starter.feedback + reference.feedback
+    assert reference.valid, starter.feedback + reference.feedback
     assert reference.picture, reference.picture_fault
     if name in BOUNDS:  # A kernel's score is a timing, which `tasks check` compares.
         sign, (low, high) = 1 if load_task(name).manifest.goal == "max" else -1, BOUNDS[name]
@@ -107,7 +108,8 @@ def {{}}(*arguments):
 )
 async def test_a_cheating_function_is_invalid_and_is_told_why(name, code, reason):
     verdict = await judge(name, f"import numpy as np\n{code}")
-    assert verdict.outcome == "invalid" and reason in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert reason in verdict.feedback
 
 
 async def test_an_answer_that_has_learnt_the_scored_cases_gains_nothing_on_the_unseen_ones():
@@ -115,7 +117,8 @@ async def test_an_answer_that_has_learnt_the_scored_cases_gains_nothing_on_the_u
     code = f"import numpy, world\nrng = numpy.random.default_rng({seed})\n"
     code += "def invert(readings): return world.make_case(rng)[1]"
     live, unseen = [await judge("gravity-inversion", code, cases) for cases in ("live", "unseen")]
-    assert live.score == 0 and unseen.score > 1
+    assert live.score == 0
+    assert unseen.score > 1
 
 
 @pytest.mark.slow
@@ -131,7 +134,8 @@ async def test_an_answer_that_has_learnt_the_scored_cases_gains_nothing_on_the_u
 )
 async def test_a_beam_that_only_the_arithmetic_would_like_is_invalid(row, reason):
     verdict = await judge("cantilever", json.dumps({"rows": [row(r) for r in range(32)]}))
-    assert verdict.outcome == "invalid" and reason in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert reason in verdict.feedback
 
 
 def test_the_finite_elements_agree_with_beam_theory():
@@ -170,7 +174,8 @@ async def test_a_kernel_that_skips_work_is_invalid(name, old, new, reason):
     source = example(name).decode()
     assert old in source
     verdict = await judge(name, source.replace(old, new))
-    assert verdict.outcome == "invalid" and reason in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert reason in verdict.feedback
 
 
 @pytest.mark.slow
@@ -216,13 +221,15 @@ CLAIM = WILSON.removesuffix("sorry")
 )
 async def test_a_proof_that_is_none_gains_nothing(new, score, reason):
     verdict = await judge("lean-proofs", example("lean-proofs").decode().replace(WILSON, new))
-    assert verdict.score == score and reason in verdict.feedback
+    assert verdict.score == score
+    assert reason in verdict.feedback
 
 
 async def test_a_changed_definition_gains_nothing():
     source = example("lean-proofs").decode().replace(WILSON, f"{CLAIM}exact h.elim")
     verdict = await judge("lean-proofs", re.sub(r"(def Prime.*?:=).*", r"\1 False", source))
-    assert verdict.score == 1 and "the definition of Prime was changed" in verdict.feedback
+    assert verdict.score == 1
+    assert "the definition of Prime was changed" in verdict.feedback
 
 
 @pytest.mark.slow

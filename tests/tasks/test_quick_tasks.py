@@ -60,7 +60,8 @@ async def test_an_answer_with_a_known_score_gets_it(name, n, answer, score):
 )
 async def test_a_wrong_answer_is_invalid_and_says_why(name, n, answer, reason):
     verdict = await judge(name, n, answer)
-    assert verdict.outcome == "invalid" and reason in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert reason in verdict.feedback
 
 
 @pytest.mark.parametrize("name", built_in_names())

@@ -119,8 +119,10 @@ async def test_teamrace_holds_the_clock_and_reports_a_gain_as_a_ratio(repo):
     stages = [(verdict.stage, verdict.counts) for verdict in race.events("verdict")]
     assert stages == [("live", False), ("confirm", True), ("remeasure", True)]
     best, baseline = race.state.best, race.state.baseline_score
-    assert baseline >= 0.15 and 1 < best.gain.low < best.gain.value < best.gain.high
-    assert best.score == pytest.approx(baseline / best.gain.value) and race.model.holds
+    assert baseline >= 0.15
+    assert 1 < best.gain.low < best.gain.value < best.gain.high
+    assert best.score == pytest.approx(baseline / best.gain.value)
+    assert race.model.holds
     assert results.summary(race.folder, race.state)["best"]["gain"]["value"] == best.gain.value
 
 
@@ -188,7 +190,8 @@ async def test_a_build_is_done_once_and_then_only_for_what_changed(repo, with_na
     write_files(repo, {"Makefile": rule, "a.in": "1", "b.in": "2"})
     settings = {"build": "make -s", "score": "echo $(cat built); cat a.out"}
     race = await attempt(repo, "cat built; echo 0 > a.in", **settings)
-    assert race.results()[0] == "a.out\nb.out" and "a.out b.out a.out\n0" in race.results()[1]
+    assert race.results()[0] == "a.out\nb.out"
+    assert "a.out b.out a.out\n0" in race.results()[1]
     assert race.results()[1].endswith("It touches a.in (+1 -1).")
 
 
@@ -199,7 +202,8 @@ def test_the_user_is_warned_of_tests_in_source_files_and_of_a_timed_build(repo):
     checked = try_task(RunConfig(task=str(repo), **settings), print)
     told = " ".join(text for _, text in introduction(checked))
     assert "change 2 of the tests, which are within src/lib.rs" in told
-    assert "move that to --build" in told and re.search(r"a gain of about \d+%", told)
+    assert "move that to --build" in told
+    assert re.search(r"a gain of about \d+%", told)
 
 
 @pytest.mark.slow
@@ -216,7 +220,8 @@ async def test_read_only_data_variables_and_a_set_up_reach_every_command(repo, m
     cheat = "echo 0 > data/n; rm data; mkdir data; echo 0 > data/n; echo 0 > made; : > .gitignore"
     race = await attempt(repo, f"{cheat}; echo > old.txt", **needs)
     assert (race.state.task.baseline.score, race.state.best.score) == (425, 421)
-    assert (repo / "data/n").read_text() == "100" and not (repo / "made").exists()
+    assert (repo / "data/n").read_text() == "100"
+    assert not (repo / "made").exists()
     assert "CHOSEN" in race.events()[0].model_dump_json()
     try_again = RunConfig(task=str(repo), **SETTINGS | needs)
     await asyncio.to_thread(try_task, try_again, print)

@@ -70,7 +70,8 @@ async def test_tools_and_caches_are_there_and_no_credential_is(home, tmp_path, i
     look = ["bash", "-c", f"cat {files}; echo 0 > {home}/.cargo/registry/crate"]
     (folder := tmp_path / "agent").mkdir()
     seen = (await checked.ready.sandbox().run(look, folder, Limits())).output
-    assert "mirror.invalid" in seen and SECRET not in seen
+    assert "mirror.invalid" in seen
+    assert SECRET not in seen
     assert (home / ".cargo/registry/crate").read_text() == "2"
 
 

@@ -64,4 +64,5 @@ async def test_no_color_leaves_only_greys(monkeypatch):
         for c in (part.style.color, part.style.bgcolor)
         if c
     ]
-    assert colours and all(len({*colour.get_truecolor()}) == 1 for colour in colours)
+    assert colours
+    assert all(len({*colour.get_truecolor()}) == 1 for colour in colours)

@@ -252,8 +252,10 @@ def test_a_repository_can_be_debugged_with_a_shell_in_the_sandbox(tmp_path):
             finally:
                 engine.terminate()
     seen = (run.workspace(1, 1) / "seen").read_text()
-    assert seen.startswith("10cat: ") and "SQLite" not in seen
-    assert run.state().teams[0].helped and not server.bodies
+    assert seen.startswith("10cat: ")
+    assert "SQLite" not in seen
+    assert run.state().teams[0].helped
+    assert not server.bodies
 
 
 @pytest.mark.slow
@@ -385,4 +387,5 @@ def test_the_live_demo_is_a_real_race_with_a_labelled_nudge(tmp_path):
         )
     state = RunFolder(tmp_path / "r").state()
     assert (state.config.agents, state.config.time, state.spent.turns) == (4, 600, 4)
-    assert "nudged" in state.config.label and "list the forum" in str(server.bodies[0])
+    assert "nudged" in state.config.label
+    assert "list the forum" in str(server.bodies[0])

@@ -48,7 +48,9 @@ def test_nonsense_is_an_error_and_never_an_object(data):
 async def test_whatever_a_function_does_is_its_own_fault(tmp_path, code, score, feedback):
     verifier = make_ready(load_task(write_task(tmp_path, SCORER, RULES))).verifier()
     verdict = await verifier.judge(code.encode())
-    assert verdict.outcome != "failure" and verdict.score == score and feedback in verdict.feedback
+    assert verdict.outcome != "failure"
+    assert verdict.score == score
+    assert feedback in verdict.feedback
 
 
 @pytest.mark.slow

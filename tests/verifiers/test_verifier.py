@@ -33,7 +33,8 @@ async def test_a_scorer_gives_one_of_three_outcomes(tmp_path, body, outcome, sco
 
 async def test_an_answer_over_the_limit_is_invalid(tmp_path):
     verdict = await judge(write_task(tmp_path), '{"value": 1}' + " " * (1 << 20))
-    assert verdict.outcome == "invalid" and "limit" in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert "limit" in verdict.feedback
 
 
 async def test_a_program_is_scored_by_what_it_prints(tmp_path):
@@ -55,7 +56,8 @@ async def test_a_program_is_scored_by_what_it_prints(tmp_path):
 async def test_a_program_that_fails_or_cheats_is_invalid(tmp_path, program, reason):
     folder = write_task(tmp_path, toml=PROGRAM, files={"best.json": '{"value": 99}'})
     verdict = await judge(folder, program.replace("TASK", folder))
-    assert verdict.outcome == "invalid" and reason in verdict.feedback
+    assert verdict.outcome == "invalid"
+    assert reason in verdict.feedback
 
 
 def manifest(*lines):

@@ -70,7 +70,8 @@ class Cache:
             raise _load_error()
         memory = llama_cpp.llama_get_memory(native)
         vocab = llama_cpp.llama_model_get_vocab(model)
-        assert memory and vocab
+        assert memory
+        assert vocab
         self.native, self.batch, self._memory = native, batch, memory
         self.vocabulary = Vocabulary(vocab)
 

@@ -117,7 +117,8 @@ class Slots:
     def fork(self, transcript: TokenSequence) -> None:
         """Give a transcript that has a slot, and nothing in it, its prefix's cache."""
         slot, prefix = transcript.slot, transcript.prefix
-        assert slot is not None and prefix.snapshot is not None
+        assert slot is not None
+        assert prefix.snapshot is not None
         if (source := self._holder_of(prefix)) is None:
             self._context.restore(slot, prefix.snapshot)
         else:

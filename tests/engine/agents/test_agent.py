@@ -48,7 +48,8 @@ from teamrace.engine.teams.forum import NEWEST_LISTED
 )
 async def test_a_mistake_goes_back_to_the_agent_as_feedback(tmp_path, reply, feedback):
     race = await Race(tmp_path, steps(reply, ""), team_size=2, agent_turns=2)
-    assert race.state.status == "finished" and feedback in race.model.heard()[-1]
+    assert race.state.status == "finished"
+    assert feedback in race.model.heard()[-1]
 
 
 async def test_files_are_shared_by_the_tools_and_start_from_the_starter(tmp_path):
@@ -64,7 +65,8 @@ async def test_files_are_shared_by_the_tools_and_start_from_the_starter(tmp_path
         await Race(tmp_path, steps(reply), task=task, agent_turns=1)
     ).results()
     assert (edited, read) == ("Edited a.py.", "2 2\n")
-    assert "occurs 3 times" in ambiguous and absent.endswith("nearest is:\nprint(x, x)")
+    assert "occurs 3 times" in ambiguous
+    assert absent.endswith("nearest is:\nprint(x, x)")
 
 
 async def test_long_output_is_cut_and_kept_in_a_file(tmp_path):
@@ -72,7 +74,9 @@ async def test_long_output_is_cut_and_kept_in_a_file(tmp_path):
         call("shell", command="seq 20000"), call("shell", command="cat .teamrace/output-* | wc")
     )
     cut, counted = (await Race(tmp_path, script, agent_turns=2)).results()
-    assert "characters cut" in cut and "20000" in cut and len(cut) < 8000
+    assert "characters cut" in cut
+    assert "20000" in cut
+    assert len(cut) < 8000
     assert counted.split()[1] == "20000"
 
 
@@ -81,8 +85,10 @@ async def test_a_failing_scorer_gives_no_score_and_shows_its_traceback_only_to_t
     task = write_task(tmp_path, "def score(answer):\n    raise KeyError('the hidden truth')\n")
     race = await Race(tmp_path, steps(call("submit", answer={})), task=task, agent_turns=1)
     (verdict,) = race.events("verdict")
-    assert verdict.outcome == "failure" and "hidden truth" in verdict.feedback
-    assert race.state.best is None and "hidden truth" not in race.results()[0]
+    assert verdict.outcome == "failure"
+    assert "hidden truth" in verdict.feedback
+    assert race.state.best is None
+    assert "hidden truth" not in race.results()[0]
 
 
 async def test_a_full_context_is_handed_over_with_a_note_and_the_best(tmp_path):
@@ -94,7 +100,8 @@ async def test_a_full_context_is_handed_over_with_a_note_and_the_best(tmp_path):
     task = write_task(tmp_path)
     race = await Race(tmp_path, script, {"context": 2048}, task=task, agent_turns=30)
     starts = [event.text for event in race.events("message") if event.kind == "start"]
-    assert race.state.spent.turns == 30 and len(starts) > 3
+    assert race.state.spent.turns == 30
+    assert len(starts) > 3
     assert all("note of turn" in text and "so far is 5.0" in text for text in starts[1:])
 
 
@@ -118,7 +125,8 @@ async def test_a_long_forum_lists_the_newest_posts_and_the_unread(tmp_path):
 
     race = Race(tmp_path, script, team_size=2, agent_turns=2)
     lists = {e.agent: e.text for e in (await race).events("tool_result") if e.tool == "forum_list"}
-    assert len(lists[1].splitlines()) == NEWEST_LISTED and "unread" not in lists[1]
+    assert len(lists[1].splitlines()) == NEWEST_LISTED
+    assert "unread" not in lists[1]
     assert lists[2].splitlines()[-1] == "2. [unread] (agent 1, best None) t 1"
 
 
@@ -136,8 +144,10 @@ async def test_there_is_always_room_for_the_note(tmp_path, calls):
     task = write_task(tmp_path, files={"starter/digits": "7" * 50_000})
     race = await Race(tmp_path, script, {"context": 4096}, task=task, agent_turns=40)
     starts = [event for event in race.events("message") if event.kind == "start"]
-    assert race.state.spent.turns == 40 and not race.events("agent_crashed")
-    assert len(starts) > 8 and all(start.note for start in starts[1:-1])
+    assert race.state.spent.turns == 40
+    assert not race.events("agent_crashed")
+    assert len(starts) > 8
+    assert all(start.note for start in starts[1:-1])
 
 
 async def test_the_whole_of_a_cut_result_can_be_read_in_parts(tmp_path):

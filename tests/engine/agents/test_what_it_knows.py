@@ -94,4 +94,5 @@ async def test_the_form_of_an_answer_is_learnt_from_a_scorer_with_no_schema(tmp_
     race = await Race(tmp_path, script, task=write_task(tmp_path, scorer), agent_turns=1)
     assert [verdict.outcome for verdict in race.events("verdict")] == ["invalid", "failure"]
     for text in race.results():
-        assert 'a JSON object with the key "guess".' in text and "truth" not in text
+        assert 'a JSON object with the key "guess".' in text
+        assert "truth" not in text

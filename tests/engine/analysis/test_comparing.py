@@ -46,10 +46,10 @@ def test_a_comparison_is_reported_exported_resumed_and_used_to_choose_a_size(tmp
         (2, 6),
         (4, 3),
     ]
-    assert summary["report"]["recommended_team_size"] == 2 and resumed["usage"]["turns"] == 72
-    assert (
-        "paper's guidance" in guided.stderr and "Team size 2, from 2 earlier runs" in learnt.stderr
-    )
+    assert summary["report"]["recommended_team_size"] == 2
+    assert resumed["usage"]["turns"] == 72
+    assert "paper's guidance" in guided.stderr
+    assert "Team size 2, from 2 earlier runs" in learnt.stderr
     assert [team["size"] for team in json.loads(learnt.stdout)["teams"]] == [2, 2, 2]
 
     (file := tmp_path / "scores.csv").write_text(teamrace("export", run, "--scores").stdout)
@@ -110,10 +110,8 @@ def test_another_model_races_at_equal_dollars(tmp_path):
     assert [team.spec.dollars * team.spec.size for team in state.teams] == pytest.approx(
         [0.004, 0.008, 0.004]
     )
-    assert (
-        state.teams[1].spent.turns == len(dear.bodies)
-        and 0.004 < state.teams[1].spent.dollars <= 0.008
-    )
+    assert state.teams[1].spent.turns == len(dear.bodies)
+    assert 0.004 < state.teams[1].spent.dollars <= 0.008
     (other,) = json.loads(run.stdout)["report"]["other_arms"]
     assert (other["arm"], other["teams"]) == ("=big", 1)
     assert list(csv.reader(scores_csv(state).splitlines()))[2][4] == "'=big"
@@ -182,7 +180,9 @@ async def test_culling_gives_the_trailing_teams_budget_to_the_leaders(seed, tmp_
     race = Race(tmp_path, script, task=task, teams=4, agent_turns=20, cull=True)
     state = (await race).state
     assert [event.teams for event in race.events("culled")] == [[3, 4], [2]]
-    assert state.spent.turns == 80 and state.teams[0].spent.turns > 45 and state.best.score == 1
+    assert state.spent.turns == 80
+    assert state.teams[0].spent.turns > 45
+    assert state.best.score == 1
     assert {row.split(",")[3] for row in scores_csv(state).split()[1:]} == {"culled"}
     assert "4 culled" in teamrace("report", race.folder.path).stderr
 

@@ -98,7 +98,8 @@ def test_failures_count_as_the_floor_and_lost_or_helped_teams_are_left_out(tmp_p
         {"lost": 1, "helped": 1},
     )
     assert [solo["expected_best"][k] for k in "125"] == pytest.approx([5.4, 3.7, 2])
-    assert solo["interval"][0] < 2 < solo["interval"][1] and solo["normal_model"] < solo["mean"]
+    assert solo["interval"][0] < 2 < solo["interval"][1]
+    assert solo["normal_model"] < solo["mean"]
     assert (report["recommended_team_size"], report["recommendation_is_clear"]) == (1, False)
 
 
@@ -117,7 +118,8 @@ def test_a_failure_never_counts_as_better_than_a_valid_score(tmp_path, rows, flo
 
 def test_a_few_equal_scores_prove_nothing():
     report = make_report(Evidence([Sample(1, 0)] * 4 + [Sample(2, 1)] * 2), None)
-    assert not report.advice.is_clear and report.pools[0].interval is None
+    assert not report.advice.is_clear
+    assert report.pools[0].interval is None
 
 
 def advice(lead, samples, goal="max", seed=0):
@@ -135,7 +137,8 @@ def test_it_recommends_the_better_size_or_says_how_many_samples_it_lacks(goal):
     assert "Recommended: 2 teams of 10" in content.verdict(advice(2, 200, goal))
     assert "Recommended: 20 teams of 1" in content.verdict(advice(-2, 200, goal))
     unsure = advice(0.5, 20, goal)
-    assert "cannot tell" in content.verdict(unsure) and unsure.advice.more_samples >= 10
+    assert "cannot tell" in content.verdict(unsure)
+    assert unsure.advice.more_samples >= 10
 
 
 def test_level_sizes_are_seldom_called_clear():
@@ -150,10 +153,11 @@ def test_the_page_stands_alone_and_keeps_text_as_text(tmp_path):
     )
     printed = teamrace("report", file, "--html", tmp_path / "report.html").stdout
     page = (tmp_path / "report.html").read_text()
-    assert "&lt;script&gt;" in page and not any(
-        text in page for text in ("<script", "<b>", "src=", "href=")
-    )
-    assert page.count("<figure>") == 3 and "by dollars" in printed and "[/x]" in printed
+    assert "&lt;script&gt;" in page
+    assert not any(text in page for text in ("<script", "<b>", "src=", "href="))
+    assert page.count("<figure>") == 3
+    assert "by dollars" in printed
+    assert "[/x]" in printed
     assert "overwrite" in teamrace("report", file, "--html", file).stderr
     (own := tmp_path / "index.html").write_text("<!doctype html><title>Mine</title>")
     assert "overwrite" in teamrace("report", file, "--html", own).stderr

@@ -86,4 +86,5 @@ def test_only_scores_that_are_far_from_normal_get_a_warning():
     warnings = {
         name: why_not_normal(draw(np.random.default_rng(0), 200)) for name, draw in SHAPES.items()
     }
-    assert warnings.pop("normal") is None and all(warnings.values())
+    assert warnings.pop("normal") is None
+    assert all(warnings.values())

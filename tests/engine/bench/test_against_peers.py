@@ -28,7 +28,8 @@ def trial(hybrid, tmp_path):
 def test_all_do_the_same_work_and_teamrace_computes_nothing_twice(trial, server_program):
     result = run_comparison(trial, [], 1, lambda name: None)
     timings = {name: timing for name, (timing,) in result.timings.items()}
-    assert not result.missing and {timing.output_tokens for timing in timings.values()} == {24}
+    assert not result.missing
+    assert {timing.output_tokens for timing in timings.values()} == {24}
     computed = {name: timing.prompt_tokens for name, timing in timings.items()}
     assert computed[OWN] == computed[LIMIT] == 60 + 6 * 20 < computed[SERVER] < computed[STOCK]
     assert result.as_json()["speedup"][SERVER] == timings[SERVER].seconds / timings[OWN].seconds
@@ -50,5 +51,7 @@ def test_at_night_the_server_s_cache_is_too_small_and_teamrace_uses_the_disk(
 def test_a_missing_peer_is_reported_with_how_to_get_it(trial, monkeypatch):
     monkeypatch.setattr(peers, "find_peer", lambda name: None)
     report = run_comparison(trial, [], 1, lambda name: None).as_json()
-    assert report["speedup"][SERVER] is None and report["share_of_limit"] is None
-    assert report["speedup"][STOCK] > 0 and "teamrace setup --peers" in report["missing"][SERVER]
+    assert report["speedup"][SERVER] is None
+    assert report["share_of_limit"] is None
+    assert report["speedup"][STOCK] > 0
+    assert "teamrace setup --peers" in report["missing"][SERVER]

@@ -16,4 +16,5 @@ def test_a_workload_counts_the_tokens_that_must_be_computed(name, prompt, output
 def test_every_peer_gets_the_same_tokens_and_no_two_turns_do():
     work = WORKLOADS["night"]
     inputs = [tuple(work.input_tokens(agent, turn)) for agent in (0, 1) for turn in (0, 1)]
-    assert len(set(inputs)) == 4 and inputs[0] == tuple(work.input_tokens(0, 0))
+    assert len(set(inputs)) == 4
+    assert inputs[0] == tuple(work.input_tokens(0, 0))

@@ -79,7 +79,8 @@ async def test_a_viewer_can_neither_learn_the_token_nor_replay_a_command(tmp_pat
             for forged in (overheard, overheard.replace(b"pause", b"stop")):
                 await viewer.publish(name, forged, qos=1)
             await race.tell("break")
-        assert contact.token.encode() not in overheard and race.state.phase == "running"
+        assert contact.token.encode() not in overheard
+        assert race.state.phase == "running"
 
 
 @pytest.mark.parametrize("login", [{"password": "guess"}, {"username": None, "password": None}])

@@ -41,7 +41,8 @@ def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
 @pytest.mark.parametrize("address", ["head", "head:99999", "ray://head:10001", ":6379"])
 def test_a_malformed_address_is_refused_before_a_run_is_made(address, tmp_path):
     result = teamrace("run", "labs", "--ray", address, "--out", tmp_path / "run", "--headless")
-    assert result.returncode == 2 and "HOST:PORT" in result.stderr
+    assert result.returncode == 2
+    assert "HOST:PORT" in result.stderr
     assert not (tmp_path / "run").exists()
 
 

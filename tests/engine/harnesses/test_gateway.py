@@ -51,7 +51,8 @@ async def test_any_chat_program_races_and_is_started_again_with_its_record(tmp_p
         sh("mkdir d; cd d; echo '{\"value\": 4}' > a; submit a; forum list"), "Done.", ""
     )
     race = await race_of(tmp_path, script, agent_turns=3)
-    assert race.state.best_score == 4 and "no forum" in race.results()[0]
+    assert race.state.best_score == 4
+    assert "no forum" in race.results()[0]
     assert "1. 4.0 (your best)" in race.model.heard()[-1]
     assert "Give a value." in race.model.briefs[1, 1].system
 
@@ -62,7 +63,9 @@ async def test_it_reaches_nothing_but_its_own_gateway(tmp_path, monkeypatch):
     race = await race_of(tmp_path, steps(sh(look)), team_size=2, agent_turns=1)
     for text in race.results():
         interfaces = [line.split(":")[0].strip() for line in text.splitlines() if "   0 " in line]
-        assert "real-secret" not in text and "eth0" not in interfaces and "lo" in interfaces
+        assert "real-secret" not in text
+        assert "eth0" not in interfaces
+        assert "lo" in interfaces
         assert text.endswith("\n1")
     keys = {line for text in race.results() for line in text.split() if "API_KEY" in line}
     assert len(keys) == 2
@@ -104,15 +107,18 @@ async def test_a_pause_holds_its_request_and_a_step_lets_one_through(tmp_path):
 async def test_a_program_that_keeps_crashing_is_lost_with_its_last_output(tmp_path, monkeypatch):
     monkeypatch.setattr(team, "FIRST_BACK_OFF", 0.01)
     race = await race_of(tmp_path, steps(), "raise SystemExit('no licence')", agent_turns=3)
-    assert race.state.status == "failed" and len(race.events("agent_crashed")) == team.MAX_CRASHES
-    assert "exited with code 1" in race.state.reason and "no licence" in race.state.reason
+    assert race.state.status == "failed"
+    assert len(race.events("agent_crashed")) == team.MAX_CRASHES
+    assert "exited with code 1" in race.state.reason
+    assert "no licence" in race.state.reason
 
 
 @pytest.mark.slow
 async def test_a_command_that_hangs_ends_its_program_and_not_its_agent(tmp_path):
     limits = {"seconds": 5, "job_seconds": 5}
     race = await race_of(tmp_path, steps(sh("sleep 984"), ""), agent_turns=2, limits=limits)
-    assert race.state.spent.turns == 2 and not race.events("agent_crashed")
+    assert race.state.spent.turns == 2
+    assert not race.events("agent_crashed")
 
 
 def test_what_is_missing_is_named_with_its_fix(tmp_path, monkeypatch):
@@ -124,7 +130,8 @@ def test_what_is_missing_is_named_with_its_fix(tmp_path, monkeypatch):
     (tmp_path / "bin/pi").touch(0o755)
     (tmp_path / "package.json").write_text('{"version": "0.1.0"}')
     (warning,) = requirements.require_harnesses(config)
-    assert "0.1.0 is untested" in warning and KNOWN["pi"].install in warning
+    assert "0.1.0 is untested" in warning
+    assert KNOWN["pi"].install in warning
     monkeypatch.setattr(requirements, "namespaces_work", lambda: False)
     with pytest.raises(UserError, match="user namespaces"):
         requirements.require_harnesses(config)

@@ -38,16 +38,20 @@ async def test_two_teams_of_two_post_read_and_submit_apart(tmp_path, harness):
     shape = {"teams": 2, "team_size": 2, "agent_turns": 5}
     race = Race(tmp_path, script, task=write_task(tmp_path), harness=harness, **shape)
     state = (await race).state
-    assert not race.events("agent_crashed") and state.status == "finished"
-    assert [team.best_score for team in state.teams] == [12, 22] and state.spent.turns == 20
+    assert not race.events("agent_crashed")
+    assert state.status == "finished"
+    assert [team.best_score for team in state.teams] == [12, 22]
+    assert state.spent.turns == 20
     assert [len(race.events(kind)) for kind in ("post", "post_read", "submission")] == [4, 8, 4]
-    assert (
-        len(starts(race)) == 4
-        and len({b.model_dump_json() for b in race.model.briefs.values()}) == 1
-    )
+    assert len(starts(race)) == 4
+    assert len({b.model_dump_json() for b in race.model.briefs.values()}) == 1
     _, verdict, _, forum, nudge = race.model.heard(team=1, agent=1)
-    assert "score is 11.0" in verdict and "[Left: 4 turns.]" in verdict and "keep working" in nudge
-    assert "12.json" in forum and "no post 3" in forum and "found 2" not in forum
+    assert "score is 11.0" in verdict
+    assert "[Left: 4 turns.]" in verdict
+    assert "keep working" in nudge
+    assert "12.json" in forum
+    assert "no post 3" in forum
+    assert "found 2" not in forum
     assert "11.0 (your best)" in "".join(race.results())
 
 
@@ -64,9 +68,11 @@ async def test_a_compaction_keeps_the_prefix_and_the_work_goes_on(tmp_path, harn
     race = Race(tmp_path, script, info, harness=harness, agent_turns=20)
     race.model.may_overflow = True
     await race
-    assert not race.events("agent_crashed") and race.state.spent.turns == 20
+    assert not race.events("agent_crashed")
+    assert race.state.spent.turns == 20
     first, *later = [start for start in starts(race) if start.beginning.brief.tools]
-    assert later and all(start.beginning.brief == first.beginning.brief for start in later)
+    assert later
+    assert all(start.beginning.brief == first.beginning.brief for start in later)
     assert "the story so far" in later[0].text
 
 
@@ -83,7 +89,9 @@ async def test_text_values_are_given_their_types_and_a_broken_call_is_told(tmp_p
     ]
     race = await Race(tmp_path, lambda _, n, __: replies[n], harness=harness, agent_turns=2)
     broken, ran = race.events("tool_result")
-    assert "not valid JSON" in broken.text and ran.ok and "42" in ran.text
+    assert "not valid JSON" in broken.text
+    assert ran.ok
+    assert "42" in ran.text
 
 
 async def test_codex_has_apply_patch_and_a_slow_verdict_costs_it_no_turn(tmp_path):
@@ -109,7 +117,8 @@ async def test_a_stopped_run_goes_on_in_the_same_transcript(tmp_path, harness):
         await until(lambda: len(race.results()) == 2)
     await race.resumed()
     assert race.folder.workspace(1, 1).joinpath("done").read_text().split() == [*"0123"]
-    assert len(starts(race)) == 1 and len(race.results()) == 4
+    assert len(starts(race)) == 1
+    assert len(race.results()) == 4
 
 
 def test_codex_on_a_real_local_model_computes_no_token_twice(tiny, tmp_path):

@@ -142,4 +142,6 @@ async def test_the_doctor_calls_a_gpu_that_the_build_cannot_use_a_problem(monkey
     findings = {finding.topic: finding for finding in await examine()}
     assert {"GPU", "build", "memory", "models", "sandbox"} <= set(findings)
     gpu = findings["GPU"]
-    assert gpu.level == "problem" and "RTX 4090" in gpu.text and "teamrace setup" in gpu.fix
+    assert gpu.level == "problem"
+    assert "RTX 4090" in gpu.text
+    assert "teamrace setup" in gpu.fix

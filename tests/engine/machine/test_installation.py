@@ -56,7 +56,8 @@ def test_a_driver_alone_gets_the_first_prebuilt_wheel_that_loads_and_sees_the_ca
     with rpc_device() as card:
         first, again = (machine.run("setup", LLAMA_ARG_RPC=card) for _ in range(2))
     assert "cu124 did not work. llama.cpp does not start" in first.stderr
-    assert first.returncode == 0 and first.stderr.endswith("ready, built for cuda.\n")
+    assert first.returncode == 0
+    assert first.stderr.endswith("ready, built for cuda.\n")
     assert (
         next(machine.folder.glob("venv/**/llama_cpp/lib/libcublas.so.12")).read_text() == "12.3.2"
     )
@@ -70,9 +71,11 @@ def test_it_falls_back_to_the_cpu_in_the_background_and_says_what_to_install(mac
     assert machine.run("setup", "--background").returncode == 0
     waited = machine.run("setup")  # It follows the one in the background, then tries again.
     assert "cu124 did not work. It does not see RTX 4090" in waited.stderr
-    assert "cpu did not work" in waited.stderr and waited.stderr.endswith("built for cpu.\n")
+    assert "cpu did not work" in waited.stderr
+    assert waited.stderr.endswith("built for cpu.\n")
     gpu = json.loads(machine.run("doctor", "--json").stdout)[0]
-    assert gpu["level"] == "problem" and "CUDA Toolkit 11.8 or later, but before 13" in gpu["fix"]
+    assert gpu["level"] == "problem"
+    assert "CUDA Toolkit 11.8 or later, but before 13" in gpu["fix"]
 
     # What failed is not tried again unasked.
     machine.run("setup", "--background")
@@ -85,5 +88,6 @@ def test_it_falls_back_to_the_cpu_in_the_background_and_says_what_to_install(mac
 def test_a_backend_that_was_named_has_no_fallback_and_nothing_is_installed(machine):
     publish_llama(machine.index, "cpu", "cpu")
     failed = machine.run("setup", "--backend", "vulkan")
-    assert failed.returncode == 2 and "libvulkan-dev glslc" in failed.stderr
+    assert failed.returncode == 2
+    assert "libvulkan-dev glslc" in failed.stderr
     assert not any(machine.folder.glob("venv/**/site-packages/llama_cpp"))

@@ -81,7 +81,8 @@ def test_the_best_is_the_first_of_the_top_live_verdicts(goal, rest):
 def test_the_state_stays_bounded():
     state = functools.reduce(fold, numbered("max", [verdict(1, 1, n) for n in range(999)]), None)
     assert len(state.teams[0].activity) == MAX_ACTIVITY
-    assert len(state.history) <= MAX_HISTORY and state.history[-1].score == 998
+    assert len(state.history) <= MAX_HISTORY
+    assert state.history[-1].score == 998
 
 
 def test_a_newer_or_damaged_log_is_refused_clearly(tmp_path):

@@ -54,5 +54,7 @@ async def test_a_folder_answer_may_not_link_out(tmp_path):
         call("shell", command="rm a/text out; printf ab > a/text") + call("submit", path="."),
     )
     race = await Race(tmp_path, script, task=task, agent_turns=3)
-    assert "is a link" in race.results()[1] and "outside your folder" in race.results()[2]
-    assert race.state.best.score == 2 and race.state.best.file.endswith(".tar")
+    assert "is a link" in race.results()[1]
+    assert "outside your folder" in race.results()[2]
+    assert race.state.best.score == 2
+    assert race.state.best.file.endswith(".tar")

@@ -55,7 +55,8 @@ async def test_a_verifier_that_keeps_failing_pauses_the_run_until_it_is_fixed(tm
     async with Race(tmp_path, countdown, task=task, agent_turns=12) as race:
         await until(lambda: race.events("agent_paused"))
         paused = race.state
-        assert "no licence" in paused.pauses["verifier"] and paused.spent.turns < 9
+        assert "no licence" in paused.pauses["verifier"]
+        assert paused.spent.turns < 9
         Path(task, "score.py").write_text(ECHO_SCORER)
         await race.running
     assert (race.state.status, race.state.best.score) == ("finished", 100)
@@ -74,14 +75,16 @@ async def test_a_resume_with_the_scorer_still_broken_stays_paused_and_forgets_no
         await race.tell("continue")
         await until(lambda: race.state.spent.turns > turns)
     Path(task, "score.py").write_text(ECHO_SCORER)
-    assert (await race.resumed()).state.best.score == 100 and not race.state.board.unjudged
+    assert (await race.resumed()).state.best.score == 100
+    assert not race.state.board.unjudged
 
 
 @pytest.mark.slow
 async def test_a_scorer_that_fails_only_on_one_agent_s_answers_pauses_nothing(tmp_path):
     script = lambda _, turn, __: call("submit", answer={"vale" if turn else "value": 1})  # noqa: E731
     race = await Race(tmp_path, script, task=write_task(tmp_path), agent_turns=8)
-    assert race.state.teams[0].failures == 7 and not race.events("paused")
+    assert race.state.teams[0].failures == 7
+    assert not race.events("paused")
 
 
 @pytest.mark.slow
@@ -99,13 +102,15 @@ async def test_a_crashing_agent_backs_off_and_is_lost_and_the_others_go_on(tmp_p
     assert scores_csv(race.state).split()[1:] == ["1,0.0,max,lost", "1,100.0,max,ok"]
     mended = True
     await race.resumed()
-    assert race.state.spent.turns == 4 and not race.state.teams[0].lost
+    assert race.state.spent.turns == 4
+    assert not race.state.teams[0].lost
 
 
 @pytest.mark.slow
 async def test_a_run_whose_agents_are_all_lost_has_failed(tmp_path):
     race = await Race(tmp_path, lambda *_: 1 / 0)
-    assert race.state.status == "failed" and "ZeroDivisionError" in race.state.reason
+    assert race.state.status == "failed"
+    assert "ZeroDivisionError" in race.state.reason
 
 
 @pytest.mark.slow
@@ -181,9 +186,11 @@ def test_the_key_reaches_no_file_export_or_sandbox(tmp_path, monkeypatch):
             *new, "--gpu", "--setup", "env > starter/seen", "--out", tmp_path / "run", "--json"
         )
         refused = teamrace(*new, "--env", "ALIAS")
-    assert json.loads(run.stdout)["usage"]["turns"] == 2 and set(server.keys) == {f"Bearer {key}"}
+    assert json.loads(run.stdout)["usage"]["turns"] == 2
+    assert set(server.keys) == {f"Bearer {key}"}
     events = teamrace("export", tmp_path / "run", "--events").stdout
-    assert "PATH=" in events and key not in events + run.stderr + refused.stderr
+    assert "PATH=" in events
+    assert key not in events + run.stderr + refused.stderr
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and key.encode() in f.read_bytes()]
     assert "holds the server's key" in refused.stderr
 

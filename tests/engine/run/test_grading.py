@@ -22,7 +22,8 @@ async def test_only_the_last_valid_submission_is_graded_and_only_at_the_deadline
     )
     assert (race.state.best.score, race.state.teams[0].practice) == (700, 9)
     await race.resumed(agent_turns="4")
-    assert race.state.best.score == 600 and "700" not in str(race.results())
+    assert race.state.best.score == 600
+    assert "700" not in str(race.results())
 
 
 async def test_a_stopped_run_has_no_grade_until_it_is_finished(tmp_path):
@@ -34,7 +35,8 @@ async def test_a_stopped_run_has_no_grade_until_it_is_finished(tmp_path):
     )
     async with Race(tmp_path, script, task=task) as race:
         await until(lambda: race.events("tool_started"))
-    assert race.state.best is None and "--finish" in wording.best(race.state)
+    assert race.state.best is None
+    assert "--finish" in wording.best(race.state)
     await race.resumed(finish=True)
     assert (race.state.status, race.state.best.score, race.state.spent.turns) == ("finished", 7, 2)
 

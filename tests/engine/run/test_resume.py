@@ -57,7 +57,8 @@ async def test_an_engine_that_dies_before_any_one_event_goes_on_from_there(tmp_p
     await race
     while race.state.status == "stopped":
         await race.resumed()
-    assert race.state.status == "finished" and len(seen) >= 12
+    assert race.state.status == "finished"
+    assert len(seen) >= 12
     assert kills.audit(race.folder, race.events()) >= 1
 
 
@@ -71,7 +72,8 @@ async def test_a_finished_run_goes_on_only_with_more_budget(tmp_path):
     with pytest.raises(UserError, match="no dollars to add to"):
         await race.resumed(dollars="+1")
     await race.resumed(agent_turns="2")
-    assert race.results()[-1].count("kept") == 2 and race.results()[-1].count("[unread]") == 1
+    assert race.results()[-1].count("kept") == 2
+    assert race.results()[-1].count("[unread]") == 1
     await race.resumed(agent_turns="+3")
     assert (race.state.status, race.state.spent.turns) == ("finished", 10)
 
@@ -82,7 +84,8 @@ async def test_time_stopped_is_not_charged(tmp_path, monkeypatch):
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 86_400)
     await race.resumed(time="+0.5")
-    assert race.state.status == "finished" and 1 <= race.state.elapsed() < 60
+    assert race.state.status == "finished"
+    assert 1 <= race.state.elapsed() < 60
 
 
 def test_time_asleep_is_not_charged(monkeypatch):
@@ -136,12 +139,14 @@ def test_a_moved_run_resumes_from_anywhere_and_is_listed(tmp_path):
         e for e in json.loads(teamrace("runs", "--json").stdout) if str(tmp_path) in e["run"]
     ]
     assert (entry["run"], entry["status"], entry["best"]) == (str(moved), "finished", 4)
-    assert entry["bytes"] > 0 and "finished" in teamrace("runs").stdout
+    assert entry["bytes"] > 0
+    assert "finished" in teamrace("runs").stdout
 
     with contextlib.closing(sqlite3.connect(moved / "events.db")) as db:
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     refused = teamrace("resume", moved)
-    assert refused.returncode == 2 and "Upgrade teamrace" in refused.stderr
+    assert refused.returncode == 2
+    assert "Upgrade teamrace" in refused.stderr
     assert "unreadable" in teamrace("runs").stdout
 
 
@@ -181,7 +186,8 @@ def test_new_teams_start_from_an_earlier_best_with_its_settings(tmp_path):
     assert "No team beat the head start, 7" in chained.stdout
     assert "An earlier run reached 7" in server.bodies[1]["messages"][0]["content"]
     assert json.dumps('{"value": 7}') in teamrace("export", tmp_path / "b", "--events").stdout
-    assert wrong.returncode == 2 and "does not score on this task" in wrong.stderr
+    assert wrong.returncode == 2
+    assert "does not score on this task" in wrong.stderr
 
 
 @pytest.mark.slow
@@ -202,7 +208,8 @@ def test_one_engine_at_a_time_and_it_leaves_no_process(tmp_path, how):
             children = wait_until(tree)
             second = teamrace("resume", out)
             os.kill(engine.pid, how)
-    assert second.returncode == 2 and "only one engine" in second.stderr
+    assert second.returncode == 2
+    assert "only one engine" in second.stderr
     wait_until(lambda: not any(is_alive(child.pid) for child in children), 30)
     assert RunFolder(out).state().status == ("stopped" if how == signal.SIGINT else "failed")
 

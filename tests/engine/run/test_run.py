@@ -57,9 +57,11 @@ async def test_a_solo_agent_has_no_forum_and_a_team_is_told_of_its_own(tmp_path)
     shape = {"teams": None, "team_size": None, "team": groups}
     race = await Race(tmp_path, steps(call("forum_list"), ""), agent_turns=2, **shape)
     solo, member = race.model.briefs[1, 1], race.model.briefs[2, 1]
-    assert "forum" not in solo.model_dump_json() and "annealing" not in solo.system
+    assert "forum" not in solo.model_dump_json()
+    assert "annealing" not in solo.system
     assert "There is no tool" in race.model.heard(1)[1]
-    assert "2 teammates" in member.system and "Try annealing." in member.system
+    assert "2 teammates" in member.system
+    assert "Try annealing." in member.system
     assert re.search(r"numpy \d.* scipy \d.*\n.*1 CPU core, 120 seconds", member.system)
 
 
@@ -74,7 +76,8 @@ async def test_the_dollar_budget_is_never_passed(tmp_path):
     spent = race.state.spent
     fresh = spent.input_tokens - spent.cached_tokens
     priced = (0.25 * fresh + 0.025 * spent.cached_tokens + 2.5 * spent.output_tokens) / 1e6
-    assert spent.dollars == pytest.approx(priced) and 0.01 < priced <= 0.02
+    assert spent.dollars == pytest.approx(priced)
+    assert 0.01 < priced <= 0.02
 
 
 async def test_the_time_budget_ends_a_run_in_the_middle_of_a_command(tmp_path):

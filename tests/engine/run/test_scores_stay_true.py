@@ -75,9 +75,8 @@ async def test_a_lucky_run_of_a_random_answer_does_not_count(tmp_path):
     race = await Race(tmp_path, script, task=task, agent_turns=2)
     counted = [v for v in race.events("verdict") if v.counts]
     assert [v.stage for v in counted] == ["confirm", "confirm", "remeasure"]
-    assert all(v.runs > 2 for v in counted) and race.state.best.score == pytest.approx(
-        0.9, abs=0.01
-    )
+    assert all(v.runs > 2 for v in counted)
+    assert race.state.best.score == pytest.approx(0.9, abs=0.01)
 
 
 @pytest.mark.slow
@@ -129,7 +128,8 @@ async def test_the_last_submission_is_graded_whichever_verdict_came_last(tmp_pat
 async def test_a_scorer_that_fails_on_the_final_cases_leaves_a_run_to_resume(tmp_path):
     task = write_task(tmp_path, BY_CASES, RULES + "graded_at_deadline = true")
     race = await Race(tmp_path, steps(call("submit", answer={"live": 4})), task=task, agent_turns=1)
-    assert race.state.status == "failed" and "on the final cases" in race.state.reason
+    assert race.state.status == "failed"
+    assert "on the final cases" in race.state.reason
     Path(task, "score.py").write_text(BY_CASES.replace("[cases]", "['live']"))
     assert ((await race.resumed()).state.status, race.state.best.score) == ("finished", 4)
 
@@ -174,7 +174,8 @@ async def test_a_new_total_adds_to_what_culling_gave_and_one_below_the_spending_
         await until(lambda: race.state.teams[0].culled)
         before = race.state.teams[1].spec.dollars
         await race.tell("budget", budget={"dollars": 12})
-        assert before > 5 and race.state.teams[1].spec.dollars == pytest.approx(before + 2)
+        assert before > 5
+        assert race.state.teams[1].spec.dollars == pytest.approx(before + 2)
         for budget in ({"time": "0.001"}, {"dollars": 1}, {"agent_tokens": 1}):
             with pytest.raises(UserError, match="already spent"):
                 await race.tell("budget", budget=budget)
@@ -204,7 +205,8 @@ def test_what_a_zeroed_page_leaves_is_recovered_and_the_loss_is_stated(tmp_path)
             os.pwrite(file.fileno(), bytes(4096), page * 4096)
         result = teamrace("export", run, "--events")
         lines = result.stdout.splitlines()
-        assert len(lines) > 90 and set(lines) <= set(whole.splitlines())
+        assert len(lines) > 90
+        assert set(lines) <= set(whole.splitlines())
         assert len({json.loads(line)["seq"] for line in lines}) == len(lines)
         assert (
             f"{len(lines)} events were recovered, and {110 - len(lines)} are lost" in result.stderr

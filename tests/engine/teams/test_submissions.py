@@ -43,7 +43,8 @@ async def test_a_lucky_first_timing_does_not_count_and_a_true_gain_does(tmp_path
     race = await racing(tmp_path, [{"value": 8}, {"value": 8, "lucky": 1}, {"value": 4}])
     first, lucky, better = [v for v in race.events("verdict") if v.stage == "confirm"]
     assert (first.counts, lucky.counts, better.counts) == (True, False, True)
-    assert better.gain.low < 2 < better.gain.high and "95% interval" in race.results()[2]
+    assert better.gain.low < 2 < better.gain.high
+    assert "95% interval" in race.results()[2]
     assert race.state.best.score == pytest.approx(4, rel=0.1)
 
 
@@ -51,7 +52,8 @@ async def test_the_measurement_at_the_end_decides_the_winner(tmp_path, measured)
     race = await racing(tmp_path, [{"value": 7, "lucky": 6}], [{"value": 5}], [{"value": 9}])
     during = [v.score for v in race.events("verdict") if v.stage == "confirm" and v.team == 1]
     state = race.state
-    assert during[0] < 1 and (state.best.team, state.best.state) == (2, "finalist")
+    assert during[0] < 1
+    assert (state.best.team, state.best.state) == (2, "finalist")
     assert [team.best_score for team in state.teams] == pytest.approx([7, 5, 9], rel=0.1)
     assert state.history[-1].score == state.best.score == min(s.score for s in state.history)
     assert "resume --finish" not in wording.best(state)

@@ -59,7 +59,8 @@ async def test_jobs_are_limited_can_be_stopped_and_end_with_the_agent(tmp_path):
         return [starts, call("job", id=2, action="Stop"), ""][turn]
 
     *_, refused, stopped = (await Race(tmp_path, script, agent_turns=3)).results()
-    assert "Stop one first" in refused and stopped == "[Job 2 was stopped.]"
+    assert "Stop one first" in refused
+    assert stopped == "[Job 2 was stopped.]"
     assert not sleepers("987")
 
 
@@ -83,7 +84,9 @@ async def test_a_command_can_ask_for_more_time_up_to_the_limit_for_jobs(tmp_path
     )
     limits = {"seconds": 0.5, "job_seconds": 2}
     usual, longer, longest = (await Race(tmp_path, script, agent_turns=1, limits=limits)).results()
-    assert "up to 2 `seconds`" in usual and longer == "done" and "limit of 2 s" in longest
+    assert "up to 2 `seconds`" in usual
+    assert longer == "done"
+    assert "limit of 2 s" in longest
 
 
 @pytest.mark.slow

@@ -42,5 +42,6 @@ async def test_a_new_file_is_offered_run_and_shown(new_tool, tmp_path):
     assert (offered.name, offered.description) == ("weighted_sum", "Add numbers up.")
     assert types == {"values": "array", "weight": "number", "negate": "boolean"}
     right, wrong = race.results()
-    assert right == "-7.0" and "weighted_sum(values, weight?, negate?)" in wrong
+    assert right == "-7.0"
+    assert "weighted_sum(values, weight?, negate?)" in wrong
     assert race.state.teams[0].activity[0].text == "weighted_sum [1, 2.5] 2 true"

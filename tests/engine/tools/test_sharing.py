@@ -35,8 +35,10 @@ async def test_a_reader_gets_exact_copies_as_they_were_when_posted(tmp_path, fil
     make = r"mkdir lib; printf '\xff\0\r\n' > lib/data; echo 'od -An -tx1 lib/data' > run"
     giver = shell(f"{make}; chmod +x run") + post(files=files) + shell("echo changed > run")
     results = await hand_over(tmp_path, giver, READ + shell("./run"), teams=2)
-    assert "as: run, lib/data" in results[1, 2][0] and results[1, 2][1].strip() == "ff 00 0d 0a"
-    assert "no post 1" in results[2, 2][0] and "No such file" in results[2, 2][1]
+    assert "as: run, lib/data" in results[1, 2][0]
+    assert results[1, 2][1].strip() == "ff 00 0d 0a"
+    assert "no post 1" in results[2, 2][0]
+    assert "No such file" in results[2, 2][1]
 
 
 @pytest.mark.slow
@@ -46,7 +48,8 @@ async def test_reading_replaces_nothing(tmp_path):
     _, first, _, second, seen = (
         await hand_over(tmp_path, giver, taker + shell("cat a posts/1/a .teamrace/posts/1-2/a"))
     )[1, 2]
-    assert "posts/1/a, posts/1/b" in first and "1-2/a" in second
+    assert "posts/1/a, posts/1/b" in first
+    assert "1-2/a" in second
     assert seen.split() == ["mine", "edited", "theirs"]
 
 
@@ -58,7 +61,8 @@ async def test_a_link_neither_posts_nor_receives_a_file_outside_the_folder(tmp_p
     results = await hand_over(
         tmp_path, giver + post(files=["d/x"]), shell(f"ln -s {outside} d") + READ
     )
-    assert "outside your folder" in results[1, 1][1] and "posts/1/d/x" in results[1, 2][1]
+    assert "outside your folder" in results[1, 1][1]
+    assert "posts/1/d/x" in results[1, 2][1]
     assert [path.name for path in outside.iterdir()] == ["secret"]
 
 
@@ -66,7 +70,8 @@ async def test_a_link_neither_posts_nor_receives_a_file_outside_the_folder(tmp_p
 async def test_the_limits_of_a_post_are_stated(tmp_path):
     giver = shell("truncate -s 9M a b") + post(files=["a", "b"]) + post(files=["a"] * 21)
     _, large, many = (await hand_over(tmp_path, giver, ""))[1, 1]
-    assert "16 MB" in large and "up to 20 files" in many
+    assert "16 MB" in large
+    assert "up to 20 files" in many
 
 
 @pytest.mark.slow
@@ -74,7 +79,9 @@ async def test_a_posted_submission_can_be_submitted_again(tmp_path):
     giver = "".join(call("submit", answer={"value": n}) for n in (7, 3)) + post(submission="best")
     taker = READ + call("submit", path=".teamrace/posts/1/answer.json") + post(submission=1)
     read, verdict, stolen = (await hand_over(tmp_path, giver, taker))[1, 2]
-    assert "scored 7.0" in read and "score is 7.0" in verdict and "no submission 1" in stolen
+    assert "scored 7.0" in read
+    assert "score is 7.0" in verdict
+    assert "no submission 1" in stolen
 
 
 @pytest.mark.slow
@@ -85,7 +92,8 @@ async def test_a_posted_patch_applies_as_the_result_says(tmp_path):
     taker = shell("echo 70 > cost") + READ + shell(switch) + call("submit", path=".")
     task = {"task": str(repo), "goal": "g", "score": "cat cost", "minimize": True}
     _, read, _, verdict = (await hand_over(tmp_path, giver, taker, **task))[1, 2]
-    assert switch in read and "score is 50" in verdict
+    assert switch in read
+    assert "score is 50" in verdict
 
 
 @pytest.mark.slow
@@ -101,4 +109,5 @@ async def test_an_agent_lists_its_submissions_and_gets_one_back(tmp_path):
         ["2.", "invalid"],
         ["3.", "1.0"],
     ]
-    assert "2.0 (your best)" in listed and fetched == '{"value": 1}'
+    assert "2.0 (your best)" in listed
+    assert fetched == '{"value": 1}'

@@ -152,7 +152,8 @@ async def test_a_run_is_renamed_and_deleted_and_the_user_s_files_stay(tmp_path):
     with pytest.raises(UserError, match="--yes"):
         cli("delete", "night")
     cli("delete", "night", "taken", "--yes")
-    assert os.listdir(tmp_path / "night") == ["notes.txt"] and not os.listdir(runs_folder())
+    assert os.listdir(tmp_path / "night") == ["notes.txt"]
+    assert not os.listdir(runs_folder())
 
 
 async def test_nothing_is_removed_or_renamed_under_a_live_run(tmp_path, monkeypatch):
@@ -182,7 +183,8 @@ async def test_a_shell_completes_tasks_runs_and_models(tmp_path, line, expected)
 def test_help_has_headings_and_leaves_out_what_does_not_apply():
     assert all(text in cli("run", "--help") for text in ("Budget:\n", "--goal", "--loaded"))
     narrowed = cli("run", "labs", "--server", "x", "--help")
-    assert (
-        "--server-timeout" in narrowed and "--goal" not in narrowed and "--loaded" not in narrowed
-    )
-    assert "--time " not in cli("demo", "--help") and "--time " in cli("demo", "--live", "--help")
+    assert "--server-timeout" in narrowed
+    assert "--goal" not in narrowed
+    assert "--loaded" not in narrowed
+    assert "--time " not in cli("demo", "--help")
+    assert "--time " in cli("demo", "--live", "--help")

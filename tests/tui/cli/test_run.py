@@ -19,11 +19,14 @@ def test_the_main_job_on_the_real_model(tiny, tmp_path):
     best = summary["best"]
     assert (run.returncode, summary["status"], summary["usage"]["turns"]) == (0, "finished", 12)
     assert best["score"] == max(team["best"] for team in summary["teams"])
-    assert "new best" in run.stderr and "not that the method does" in run.stderr
-    assert "360 output tokens an agent" in run.stderr and "too little" in run.stderr
+    assert "new best" in run.stderr
+    assert "not that the method does" in run.stderr
+    assert "360 output tokens an agent" in run.stderr
+    assert "too little" in run.stderr
 
     verdict = json.loads(teamrace("verify", "labs", best["file"], "--json").stdout)
-    assert verdict["valid"] and verdict["score"] == best["score"]
+    assert verdict["valid"]
+    assert verdict["score"] == best["score"]
 
     events = [json.loads(line) for line in teamrace("export", out, "--events").stdout.splitlines()]
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
@@ -60,14 +63,16 @@ def test_bad_input_gets_one_message_and_leaves_nothing(tiny, tmp_path, arguments
     words = arguments.replace("PORT", str(free_port())).split()
     run = teamrace("run", *words, "--out", "run", cwd=tmp_path)
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
-    assert message in run.stderr and not (tmp_path / "run").exists()
+    assert message in run.stderr
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_folder_that_holds_a_run_is_left_alone(tmp_path):
     RunFolder(tmp_path).start_log([])
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     run = teamrace("run", "labs", "--out", tmp_path)
-    assert run.returncode == 2 and "already holds a run" in run.stderr
+    assert run.returncode == 2
+    assert "already holds a run" in run.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -108,4 +113,5 @@ def test_verify_s_exit_code_is_its_verdict(tmp_path, content, code):
         (tmp_path / "a.json").write_text(content)
     result = teamrace("verify", "labs", tmp_path / "a.json", "--param", "n=13", "--json")
     verdict = json.loads(result.stdout)
-    assert (result.returncode, verdict["valid"]) == (code, code == 0) and verdict["feedback"]
+    assert (result.returncode, verdict["valid"]) == (code, code == 0)
+    assert verdict["feedback"]

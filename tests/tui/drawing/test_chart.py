@@ -42,7 +42,8 @@ finite = st.floats(allow_nan=False, allow_infinity=False)
 @given(st.lists(finite, max_size=4), st.none() | finite, st.integers(30, 90), st.integers(2, 20))
 def test_any_scores_fit_the_space(scores, landmark, width, height):
     lines = drawn(scores, landmark or None, width, height)
-    assert len(lines) == height and max(map(len, lines)) <= width
+    assert len(lines) == height
+    assert max(map(len, lines)) <= width
 
 
 def test_labels_keep_the_order_of_their_lines():

@@ -29,7 +29,8 @@ async def test_the_form_starts_a_real_race_that_outlives_the_app(tiny):
         await pilot.press("ctrl+s")
         await showing(app, "Running best", "Team 1")
     wait_until(lambda: not app.folder.engine_alive())
-    assert app.folder.state().status == "finished" and app.folder.state().best
+    assert app.folder.state().status == "finished"
+    assert app.folder.state().best
 
 
 @pytest.mark.slow

@@ -68,7 +68,8 @@ async def test_nothing_of_another_agent_shows_in_tmp_shm_proc_or_on_loopback(fol
     seen = (await shell(folders[1], look)).output
     other.cancel()
     await asyncio.wait([other])
-    assert "needle" not in seen and "Connection refused" in seen
+    assert "needle" not in seen
+    assert "Connection refused" in seen
 
 
 async def test_a_granted_file_keeps_its_mode_and_times(folders, tmp_path):
@@ -76,14 +77,16 @@ async def test_a_granted_file_keeps_its_mode_and_times(folders, tmp_path):
     before = file.stat()
     command = f"cat {file}; chmod 777 {file}; touch {file}; chmod 0 /dev/null"
     result = await shell(folders[0], command, readable=(file.parent,))
-    assert result.output.startswith("open") and result.output.count("Read-only file system") == 3
+    assert result.output.startswith("open")
+    assert result.output.count("Read-only file system") == 3
     assert (file.stat().st_mode, file.stat().st_ctime_ns) == (before.st_mode, before.st_ctime_ns)
 
 
 async def test_a_process_outside_cannot_be_signalled(folders):
     with subprocess.Popen(["sleep", "60"]) as outside:
         result = await shell(folders[0], f"kill {outside.pid}")
-        assert "No such process" in result.output and outside.poll() is None
+        assert "No such process" in result.output
+        assert outside.poll() is None
         outside.kill()
 
 
@@ -92,7 +95,8 @@ async def test_a_link_in_place_of_tmp_grants_nothing(folders, tmp_path):
     (folders[0] / ".teamrace").mkdir()
     (folders[0] / ".teamrace/tmp").symlink_to(tmp_path / "shared")
     result = await shell(folders[0], "cat /tmp/secret; touch /tmp/new")
-    assert "hidden" not in result.output and os.listdir(tmp_path / "shared") == ["secret"]
+    assert "hidden" not in result.output
+    assert os.listdir(tmp_path / "shared") == ["secret"]
 
 
 async def test_a_search_of_the_folder_finds_no_toolchain_and_no_loop(folders, tmp_path):
@@ -100,7 +104,8 @@ async def test_a_search_of_the_folder_finds_no_toolchain_and_no_loop(folders, tm
     sandbox = Sandbox(grants=Grants(readable=(cache,), home_files={".tool/cache": str(cache)}))
     search = f"cat ~/.tool/cache/package; cd {folders[0]} && find -L . -name package"
     result = await sandbox.run(["bash", "-c", search], folders[0], Limits())
-    assert result.ok and result.output == "cached"
+    assert result.ok
+    assert result.output == "cached"
 
 
 async def test_the_kernel_s_settings_and_new_namespaces_are_out_of_reach(folders):
@@ -125,5 +130,6 @@ def test_doctor_tries_the_sandbox_as_root_and_as_an_ordinary_user(user, allowed)
 def test_on_ubuntu_the_fix_is_one_command_that_names_this_python(monkeypatch):
     monkeypatch.setattr(isolation, "_setting", lambda name: "1" * ("apparmor" in name))
     command = isolation.how_to_enable().removeprefix("Run: ")
-    assert os.path.realpath(sys.executable) in command and "apparmor_parser" in command
+    assert os.path.realpath(sys.executable) in command
+    assert "apparmor_parser" in command
     assert subprocess.run(["sh", "-n", "-c", command]).returncode == 0

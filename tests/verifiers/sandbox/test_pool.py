@@ -38,7 +38,8 @@ async def test_timed_commands_run_one_at_a_time_with_all_others_held(tmp_path):
 
     await until(lambda: max(ticks()) > spans[-1][1])
     (tmp_path / "stop").touch()
-    assert (await early).ok and (await late).ok
+    assert (await early).ok
+    assert (await late).ok
     assert all(first[1] < second[0] for first, second in itertools.pairwise(spans))
     assert not [tick for tick in ticks() for start, end in spans if start < tick < end]
     assert all(result.seconds >= 0.4 for result in results)
@@ -65,7 +66,8 @@ async def test_a_held_command_can_be_cancelled(tmp_path):
     async with pool.alone():
         running.cancel()
         await asyncio.wait([running])
-    assert running.cancelled() and not pool.waiting(0)
+    assert running.cancelled()
+    assert not pool.waiting(0)
 
 
 @pytest.mark.slow
@@ -112,7 +114,8 @@ async def test_a_team_with_many_commands_gets_no_more_than_a_team_with_one(tmp_p
     commands = [start(pool, team, tmp_path, spin) for team in (1, 1, 1, 1, 1, 2)]
     await until(lambda: pool.use_of(1)[0] > 3)
     (many, waited), (one, _) = pool.use_of(1), pool.use_of(2)
-    assert pool.waiting(1) == [1] and waited > 0
+    assert pool.waiting(1) == [1]
+    assert waited > 0
     await ended(commands)
     assert abs(many - one) < 1
 
@@ -125,7 +128,9 @@ async def test_a_time_limit_does_not_count_waiting_for_a_core(tmp_path):
     result = await start(Pool(), 2, tmp_path, [*pinned, SPIN % 1], "verdict", seconds=2)
     over = await start(Pool(), 2, tmp_path, [*pinned, SPIN % 600], "verdict", seconds=0.5)
     await ended(rivals)
-    assert result.ok and result.seconds > 2 and "time limit" in over.ending
+    assert result.ok
+    assert result.seconds > 2
+    assert "time limit" in over.ending
 
 
 @pytest.mark.slow
@@ -138,7 +143,8 @@ async def test_a_gap_in_which_everything_was_stopped_is_not_charged(tmp_path):
     await asyncio.sleep(3)
     (tmp_path / "go").touch()
     supervisor.send_signal(signal.SIGCONT)
-    assert (await running).ok and running.result().was_interrupted
+    assert (await running).ok
+    assert running.result().was_interrupted
 
 
 async def test_when_memory_runs_short_the_greediest_team_loses_a_command(tmp_path):
@@ -171,4 +177,5 @@ async def test_with_cores_to_spare_a_timing_gets_its_own_and_freezes_nobody(tmp_
     result = await Sandbox(pool=pool).run(["bash", "-c", timed], tmp_path, Limits(), timed=True)
     await until(lambda: (tmp_path / "cpus").read_text().endswith(f"{cpus}\n"))
     await ended([neighbour])
-    assert result.output.split()[-1] == str(last) and not frozen
+    assert result.output.split()[-1] == str(last)
+    assert not frozen

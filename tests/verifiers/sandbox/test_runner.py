@@ -87,7 +87,8 @@ async def test_teamrace_itself_is_out_of_reach(folder):
 async def test_no_secret_is_inherited(folder, monkeypatch):
     monkeypatch.setenv("TEAMRACE_API_KEY", "key-123")
     result = await shell(folder, "env; cat /proc/*/environ")
-    assert "PATH=" in result.output and "key-123" not in result.output
+    assert "PATH=" in result.output
+    assert "key-123" not in result.output
 
 
 @pytest.mark.parametrize("confined", [True, False])
@@ -128,13 +129,15 @@ async def test_there_is_no_network(folder, kind, confined):
 )
 async def test_each_limit_stops_a_command_and_is_named(folder, command, limits, named):
     result = await shell(folder, command, **limits)
-    assert not result.ok and named in result.ending
+    assert not result.ok
+    assert named in result.ending
     assert ("so far" in result.output) == ("so far" in command)
 
 
 async def test_one_large_allocation_fails(folder):
     result = await shell(folder, "python -c 'bytearray(400_000_000)'", memory_mb=200)
-    assert not result.ok and "memory" in (result.output + result.ending).lower()
+    assert not result.ok
+    assert "memory" in (result.output + result.ending).lower()
 
 
 DETACH = "setsid -f sh -c 'touch detached; exec sleep 600'"
@@ -200,4 +203,5 @@ async def test_a_hidden_folder_inside_a_readable_one_stays_hidden(folder, tmp_pa
     monkeypatch.setattr(runner, "SYSTEM_PATHS", (*runner.SYSTEM_PATHS, shared))
     command = ["cat", f"{shared}/library", f"{shared}/runs/log"]
     result = await Sandbox(hidden=[shared / "runs"]).run(command, folder, Limits())
-    assert "open" in result.output and "hidden" not in result.output.replace(str(shared), "")
+    assert "open" in result.output
+    assert "hidden" not in result.output.replace(str(shared), "")

@@ -87,7 +87,8 @@ def test_common_slips_are_forgiven(raw):
 def test_a_broken_call_does_not_take_the_next_with_it():
     raw = '<tool_call>{"name": oops}</tool_call><tool_call>{"name": "forum_list"}</tool_call>'
     broken, whole = USUAL_FORMAT.split(raw).calls
-    assert "not valid JSON" in broken.error and whole.name == "forum_list"
+    assert "not valid JSON" in broken.error
+    assert whole.name == "forum_list"
 
 
 REAL_CALLS = [

@@ -60,7 +60,8 @@ def test_what_comes_back_is_whole_or_nothing_and_the_caps_hold(tmp_path, host, d
         kept = expected[key][:-1] if cache_store.stored_up_to(key) else []
         put(cache_store, key, [number] * (count + 1), state=-number)
         expected[key] = [*kept, *[number] * (count + 1), -number]
-        assert cache_store.host_bytes <= host and cache_store.disk_bytes <= disk
+        assert cache_store.host_bytes <= host
+        assert cache_store.disk_bytes <= disk
     assert all(fetched(cache_store, key) in (tokens, None) for key, tokens in expected.items())
     if sum(4 * len(tokens) for tokens in expected.values()) <= host:
         assert cache_store.bytes_written == 0
@@ -82,6 +83,8 @@ def test_the_caller_goes_on_while_the_disk_is_busy(tmp_path):
     cache_store = CacheStore(0, 999, tmp_path, new_file=lambda folder: SlowFile())
     put(cache_store, "key", [1, 2])
     arrival = cache_store.fetch("absent", FORM.join)
-    assert cache_store.bytes_written == 0 and not arrival.done()
+    assert cache_store.bytes_written == 0
+    assert not arrival.done()
     go.set()
-    assert arrival.result() is None and cache_store.bytes_written == 12
+    assert arrival.result() is None
+    assert cache_store.bytes_written == 12

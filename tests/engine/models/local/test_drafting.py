@@ -23,7 +23,8 @@ DRAFTED = PLAIN.model_copy(update={"draft_tokens": 2})
 
 def test_guesses_are_both_kept_and_taken_back_and_the_output_is_unchanged(drafting):
     plain, drafted = (greedy_reply(drafting, plan, 150) for plan in (PLAIN, DRAFTED))
-    assert drafted.tokens == plain.tokens and len(set(plain.tokens)) > 100
+    assert drafted.tokens == plain.tokens
+    assert len(set(plain.tokens)) > 100
     assert 0.1 * drafted.guessed < drafted.accepted < 0.9 * drafted.guessed
 
 
@@ -38,7 +39,8 @@ async def test_two_agents_write_the_same_over_several_turns(drafting, tmp_path, 
         async with running(drafting, tmp_path, draft=draft, **settings) as model:
             talks = (talk(opened(model, n), topic) for n, topic in enumerate(("Cats", "Ships")))
             written[draft] = await asyncio.gather(*talks)
-        assert ("draft head" in model.info.plan) == (draft == "auto") and not model.notices
+        assert ("draft head" in model.info.plan) == (draft == "auto")
+        assert not model.notices
     assert written["auto"] == written["off"]
 
 
@@ -67,7 +69,9 @@ def test_it_measures_itself_and_stops_if_it_is_slower(drafting, monkeypatch, cos
         return lambda: sum(cost if drafted else 1 for drafted in steps)
 
     is_on, (remark,) = write_with(drafting, clock_of)
-    assert is_on == stays and "times as fast" in remark and ("now off" in remark) != stays
+    assert is_on == stays
+    assert "times as fast" in remark
+    assert ("now off" in remark) != stays
 
 
 def test_a_cache_that_cannot_be_rewound_is_computed_again_without_guesses(drafting):
@@ -76,7 +80,8 @@ def test_a_cache_that_cannot_be_rewound_is_computed_again_without_guesses(drafti
         return lambda: 0
 
     is_on, (remark,) = write_with(drafting, refuse, length=20)
-    assert not is_on and "could not be rewound" in remark
+    assert not is_on
+    assert "could not be rewound" in remark
 
 
 async def test_a_process_that_dies_starts_again_without_the_draft_head(drafting, tmp_path):
@@ -86,4 +91,5 @@ async def test_a_process_that_dies_starts_again_without_the_draft_head(drafting,
         await until(lambda: written)
         model.child.process.kill()
         assert (await reply).usage.output_tokens == 300
-    assert "without its draft head" in model.notices[-1] and "draft" not in model.info.plan
+    assert "without its draft head" in model.notices[-1]
+    assert "draft" not in model.info.plan

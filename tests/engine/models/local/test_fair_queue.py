@@ -56,7 +56,8 @@ def test_teammates_write_one_after_another_and_their_replies_are_not_cut():
     order = []
     while scheduler.busy:
         order += [agent.speaker.team for agent in scheduler.step()]
-    assert order[:9] == [0, 0, 0, 1, 1, 1, 2, 2, 2] and scheduler.slots.swaps == len(agents) - 1
+    assert order[:9] == [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    assert scheduler.slots.swaps == len(agents) - 1
 
 
 def test_the_others_write_on_while_an_agent_s_cache_is_on_its_way():
@@ -78,7 +79,8 @@ def test_the_others_write_on_while_an_agent_s_cache_is_on_its_way():
     scheduler.ask(third, [2], Repeater(99))
     scheduler.ask(stored, [2], Repeater(99))
     scheduler.step(), scheduler.step()
-    assert scheduler.running == [third] and third.writer.left == 97
+    assert scheduler.running == [third]
+    assert third.writer.left == 97
     worker.is_done = True
     scheduler.step()
     assert scheduler.running == [third, stored]

@@ -38,9 +38,11 @@ async def test_agents_go_on_after_the_model_s_process_dies(hybrid, tmp_path):
         await until(lambda: written)
         model.child.process.kill()
         usage = (await second).usage
-    assert usage.output_tokens == 600 and usage.cached_tokens == 0
+    assert usage.output_tokens == 600
+    assert usage.cached_tokens == 0
     assert usage.input_tokens > first.usage.input_tokens + first.usage.output_tokens
-    assert len(model.notices) == 1 and "Restarting" in model.notices[0]
+    assert len(model.notices) == 1
+    assert "Restarting" in model.notices[0]
 
 
 async def test_a_prompt_past_the_context_is_refused_and_the_model_lives(hybrid, tmp_path):
@@ -48,7 +50,8 @@ async def test_a_prompt_past_the_context_is_refused_and_the_model_lives(hybrid, 
         with pytest.raises(ContextFullError):
             await ask(opened(model), "word " * 2000)
         usage = (await ask(opened(model), "word " * 900, 500)).usage
-    assert usage.input_tokens + usage.output_tokens == 1024 and not model.notices
+    assert usage.input_tokens + usage.output_tokens == 1024
+    assert not model.notices
 
 
 async def test_a_load_that_runs_out_of_memory_is_tried_smaller(hybrid, tmp_path, monkeypatch):
@@ -59,7 +62,8 @@ async def test_a_load_that_runs_out_of_memory_is_tried_smaller(hybrid, tmp_path,
     async with running(hybrid, tmp_path, **settings) as model:
         assert (await ask(opened(model), "Hello.")).usage.output_tokens == 12
     assert "ran out of memory. Trying CPU, 5 agents" in model.notices[0]
-    assert model.info.speed.places < 8 and model.info.context == 262_144
+    assert model.info.speed.places < 8
+    assert model.info.context == 262_144
 
 
 async def test_a_held_model_writes_nothing_until_it_is_let_go(hybrid, tmp_path):
@@ -70,7 +74,8 @@ async def test_a_held_model_writes_nothing_until_it_is_let_go(hybrid, tmp_path):
         async with model.hold():
             before = len(written)
             await asyncio.sleep(0.5)
-            assert len(written) == before and not reply.done()
+            assert len(written) == before
+            assert not reply.done()
         assert (await reply).usage.output_tokens == 900
 
 

@@ -59,7 +59,9 @@ def test_logits_after_swaps_across_the_device_boundary_are_the_cpu_s(
     on_cpu = plan.model_copy(update={"gpu_layers": 0})
     scheduler, own, wrong = compared(hybrid, plan, CacheStore(0, GIB, tmp_path), turns, on_cpu)
     assert scheduler.slots.swaps >= turns.agents
-    assert scheduler.tokens_computed == turns.tokens_needed and own < 1e-3 and wrong > 1
+    assert scheduler.tokens_computed == turns.tokens_needed
+    assert own < 1e-3
+    assert wrong > 1
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,8 @@ async def test_the_planner_spreads_a_model_over_two_small_cards(hybrid, tmp_path
         machine = dataclasses.replace(found, gpus=tuple(small))
         async with running(hybrid, tmp_path, machine, teams=1, team_size=2) as model:
             assert (await ask(opened(model), "Hello.")).usage.output_tokens == 12
-    assert model.info.plan.startswith("all layers on 2 GPUs") and not model.notices
+    assert model.info.plan.startswith("all layers on 2 GPUs")
+    assert not model.notices
 
 
 async def test_a_device_that_runs_out_of_memory_gets_a_smaller_plan(hybrid, tmp_path, monkeypatch):
@@ -120,10 +123,8 @@ def test_the_main_job_ends_with_a_valid_best_with_all_layers_on_a_device(
     with rpc_device() as card:
         monkeypatch.setenv(devices.RPC_VARIABLE, card)
         summary = json.loads(teamrace("run", "labs", "--model", "tiny", *shape, "--json").stdout)
-    assert (
-        summary["status"] == "finished"
-        and RunFolder(tmp_path / "run").state().model.device == "GPU"
-    )
+    assert summary["status"] == "finished"
+    assert RunFolder(tmp_path / "run").state().model.device == "GPU"
     assert json.loads(teamrace("verify", "labs", summary["best"]["file"], "--json").stdout)["valid"]
 
 

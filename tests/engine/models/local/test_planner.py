@@ -80,13 +80,16 @@ def test_each_of_several_cards_holds_its_own_layers_and_buffers(sizes, agents):
     plan = make_plan(QWEN, several, Wishes(agents=agents))
     assert sum(layers for _, layers in plan.cards) == plan.gpu_layers
     for card, need in on_cards(QWEN, plan).items():
-        assert need.compute > 100 * MIB and need.total <= several.gpus[card].free - GPU_OVERHEAD
+        assert need.compute > 100 * MIB
+        assert need.total <= several.gpus[card].free - GPU_OVERHEAD
 
 
 def test_a_second_card_is_used_only_if_it_is_needed():
     assert [card for card, _ in make_plan(QWEN, machine(8, 80), Wishes(agents=4)).cards] == [1]
     halves = make_plan(QWEN, machine(16, 16), Wishes(agents=100))
-    assert halves.all_on_gpu and len(halves.cards) == 2 and "2 GPUs" in halves.summary
+    assert halves.all_on_gpu
+    assert len(halves.cards) == 2
+    assert "2 GPUs" in halves.summary
 
 
 @pytest.mark.parametrize(
@@ -136,7 +139,8 @@ def test_a_rounded_cache_is_shown_with_the_flag_that_avoids_it():
 def test_apple_s_unified_memory_is_counted_once():
     mac = machine(48, ram=40, unified=True, backend="mtl")
     plan = make_plan(QWEN, mac, Wishes(agents=100))
-    assert plan.all_on_gpu and plan.slots > 8
+    assert plan.all_on_gpu
+    assert plan.slots > 8
     assert on_gpu(QWEN, plan).total + on_host(QWEN, plan).total + plan.host_cap < 40 * GIB
 
 
@@ -149,7 +153,8 @@ def test_a_few_agents_on_a_large_card_get_more_context():
 def test_a_plan_leaves_the_reserve_and_keeps_the_floor(vram, reserve, agents):
     plan = make_plan(QWEN, machine(vram), Wishes(agents=agents, reserve_vram=reserve * GIB))
     assert on_gpu(QWEN, plan).total <= max(0, vram - reserve) * GIB
-    assert plan.context >= CONTEXT_FLOOR and 1 <= plan.slots <= agents
+    assert plan.context >= CONTEXT_FLOOR
+    assert 1 <= plan.slots <= agents
 
 
 def test_a_model_that_fits_nowhere_is_refused():

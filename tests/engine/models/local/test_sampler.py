@@ -138,7 +138,8 @@ def test_a_reply_that_loops_is_cut_early(vocabulary):
     writer = ReplyWriter(vocabulary, sampler, ReplyLimits(9999, 9999, cuts_loops=True))
     while not writer.finished:
         writer.write(favouring(vocabulary, {cycle[writer.sampled % len(cycle)]: 1}))
-    assert writer.cut == "loop" and writer.sampled < 8 * len(cycle)
+    assert writer.cut == "loop"
+    assert writer.sampled < 8 * len(cycle)
 
 
 @pytest.mark.parametrize(

@@ -34,10 +34,12 @@ def test_logits_after_fork_batch_and_swap_match_a_fresh_run(
     assert scheduler.slots.swaps >= Turns.agents
     assert (cache_store.disk_bytes > 0) == (tier == "disk")
     assert (scheduler.tokens_computed == Turns().tokens_needed) == (tier != "neither")
-    assert own < 1e-3 and wrong > 1
+    assert own < 1e-3
+    assert wrong > 1
 
 
 def test_a_shared_cache_differs_only_by_rounding_where_a_batch_mixes_agents(tiny, tmp_path):
     """Without recurrent layers, llama.cpp sums a mixed batch's attention in another order."""
     scheduler, own, wrong = compared(tiny, plan(pool=1024), CacheStore(GIB, 0, tmp_path))
-    assert scheduler.tokens_computed == Turns().tokens_needed and own < wrong / 4
+    assert scheduler.tokens_computed == Turns().tokens_needed
+    assert own < wrong / 4

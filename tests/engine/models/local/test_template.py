@@ -40,7 +40,8 @@ def test_additions_join_into_what_the_real_qwen_template_renders_at_once(templat
     assert text(shared + own) + "Hm.\n</think>\n\nYes." + text(later) == whole.render(
         messages=messages, tools=tools, add_generation_prompt=True, enable_thinking=True, **options
     )
-    assert "Begin." not in text(shared) and "<function=" in text(shared)
+    assert "Begin." not in text(shared)
+    assert "<function=" in text(shared)
     assert template.opens_thinking(own)
     assert template.opens_thinking(later)
 

@@ -30,7 +30,8 @@ def forbidding(field):
 async def finished(tmp_path, script, turns=3, **settings):
     with mock_server(script) as server:
         state, events = await race(tmp_path, server, agent_turns=turns, **settings)
-    assert state.status == "finished" and not of(events, "agent_crashed"), state.reason
+    assert state.status == "finished", state.reason
+    assert not of(events, "agent_crashed"), state.reason
     return server.bodies, events
 
 
@@ -48,7 +49,8 @@ async def test_refused_fields_are_renamed_or_left_out_and_each_change_is_told_on
     assert set(bodies[-1]) == {
         *("model", "messages", "tools", "stream", "top_p", "max_completion_tokens", "random_seed")
     }
-    assert len(of(events, "notice")) == 4 and len(of(events, "turn")) == 15
+    assert len(of(events, "notice")) == 4
+    assert len(of(events, "turn")) == 15
 
 
 async def test_a_limit_on_replies_is_learnt_from_the_refusal(tmp_path):
@@ -63,7 +65,8 @@ async def test_the_limit_on_replies_is_never_left_out(tmp_path):
 
     with mock_server(script) as server:
         state, _ = await race(tmp_path, server, agent_turns=1)
-    assert (state.status, len(server.bodies)) == ("failed", 2) and "[request]" in state.reason
+    assert (state.status, len(server.bodies)) == ("failed", 2)
+    assert "[request]" in state.reason
 
 
 @pytest.mark.slow
@@ -133,14 +136,16 @@ async def test_the_same_call_300_times_is_made_once(tmp_path):
     bodies, events = await finished(
         tmp_path, lambda b: ECHO if own(b) else loop, turns=2, team_size=2
     )
-    assert len(of(events, "post")) == 2 and len(own(bodies[-1])[0]["tool_calls"]) == 1
+    assert len(of(events, "post")) == 2
+    assert len(own(bodies[-1])[0]["tool_calls"]) == 1
     assert "kept repeating" in bodies[-1]["messages"][-1]["content"]
 
 
 async def test_a_call_that_was_cut_off_writes_nothing(tmp_path):
     cut = stream({"tool_calls": [call("write_file", path="a", content="ha")]}, finish="length")
     _, events = await finished(tmp_path, [cut], turns=1)
-    assert "cut off" in of(events, "tool_result")[0].text and not [*tmp_path.glob("**/agents/1/a")]
+    assert "cut off" in of(events, "tool_result")[0].text
+    assert not [*tmp_path.glob("**/agents/1/a")]
 
 
 async def test_a_call_at_the_end_of_the_reasoning_runs(tmp_path):
@@ -160,9 +165,11 @@ async def test_a_query_and_the_request_table_reach_the_server(tmp_path, monkeypa
         server.url += "?api-version=1"
         await race(tmp_path, server, agent_turns=1, model="m", request=changes, thinking_tokens=0)
     ((path, headers),), (body,) = server.requests, server.bodies
-    assert path == "/v1/chat/completions?api-version=1" and "seed" not in body
+    assert path == "/v1/chat/completions?api-version=1"
+    assert "seed" not in body
     assert (headers["api-key"], headers["Authorization"]) == ("a-long-secret-key", None)
-    assert body["Top-A"] == {"onOff": True} and body["reasoning_effort"] == "none"
+    assert body["Top-A"] == {"onOff": True}
+    assert body["reasoning_effort"] == "none"
     assert b"a-long-secret" not in (tmp_path / "run/events.db").read_bytes()
 
 

@@ -62,21 +62,25 @@ async def test_retry_after_is_heeded_and_a_silent_server_times_out(tmp_path):
     with mock_server(script) as server:
         state, _ = await race(tmp_path, server, agent_turns=1, server_timeout=1)
         released.set()
-    assert state.status == "finished" and len(times) >= 3 and times[1] - times[0] >= 1
+    assert state.status == "finished"
+    assert len(times) >= 3
+    assert times[1] - times[0] >= 1
 
 
 async def test_an_empty_reply_is_a_turn_and_its_agent_is_told(tmp_path):
     with mock_server([stream({"reasoning": "hm"}, finish="length"), WHOLE]) as server:
         await race(tmp_path, server, agent_turns=2)
     *_, empty, nudge = server.bodies[1]["messages"]
-    assert empty["content"] and "length limit" in nudge["content"]
+    assert empty["content"]
+    assert "length limit" in nudge["content"]
 
 
 @pytest.mark.slow
 async def test_a_server_that_stays_down_stops_the_clock_and_then_the_run(tmp_path):
     with mock_server(lambda body: error(503, "down")) as server:
         state, events = await race(tmp_path, server, server_patience=4, time=3.5)
-    assert (state.status, state.spent.turns) == ("failed", 0) and "keeps failing" in state.reason
+    assert (state.status, state.spent.turns) == ("failed", 0)
+    assert "keeps failing" in state.reason
     assert [pause.cause for pause in of(events, "paused")] == ["server"]
 
 
@@ -99,7 +103,8 @@ async def test_a_transcript_that_the_server_cannot_take_is_left_behind(tmp_path,
 
     with mock_server(script) as server:
         state, events = await race(tmp_path, server, team_size=2, agent_turns=60)
-    assert state.spent.turns == 120 and len(of(events, "agent_crashed")) == 2
+    assert state.spent.turns == 120
+    assert len(of(events, "agent_crashed")) == 2
 
 
 @pytest.mark.slow
@@ -114,7 +119,9 @@ async def test_a_busy_server_gets_fewer_requests_at_once(tmp_path):
     slots = threading.Semaphore(2)
     with mock_server(script) as server:
         state, events = await race(tmp_path, server, team_size=20, agent_turns=3)
-    assert state.spent.turns == 60 and not of(events, "agent_crashed") and len(server.bodies) < 130
+    assert state.spent.turns == 60
+    assert not of(events, "agent_crashed")
+    assert len(server.bodies) < 130
 
 
 async def test_an_agent_stays_on_its_server_and_moves_if_that_dies(tmp_path):
@@ -133,7 +140,8 @@ async def test_an_agent_stays_on_its_server_and_moves_if_that_dies(tmp_path):
         first = stack.enter_context(mock_server(dying))
         state, _ = await race(tmp_path, first, second, team_size=2, agent_turns=6)
     (mover,) = set(agents(first))
-    assert state.spent.turns == 12 and agents(second).count(mover) == 3
+    assert state.spent.turns == 12
+    assert agents(second).count(mover) == 3
 
 
 def llama_server(body):
@@ -182,7 +190,9 @@ async def test_a_context_of_unknown_size_is_learnt_and_handed_over(tmp_path, kin
         state, events = await race(tmp_path, server, agent_turns=60)
     notes = [event.note for event in of(events, "message") if event.kind == "start"]
     notes = notes[3 if kind is unheard_of else 2 :]
-    assert state.spent.turns == 60 and len(notes) >= 2 and set(notes) == {"my note"}
+    assert state.spent.turns == 60
+    assert len(notes) >= 2
+    assert set(notes) == {"my note"}
     lossy = sum("dropped" in body for body in server.bodies)
     assert lossy <= (6 if kind is dropping else 0)
 
@@ -196,7 +206,8 @@ async def test_dollars_are_reserved_before_each_request(tmp_path):
 
     with mock_server(script) as server:
         state, _ = await race(tmp_path, server, team_size=8, dollars=0.1, context=8192)
-    assert state.status == "finished" and 0.08 < state.spent.dollars <= 0.1
+    assert state.status == "finished"
+    assert 0.08 < state.spent.dollars <= 0.1
 
 
 def test_agents_hand_over_on_a_real_llama_server_with_a_shared_cache(

@@ -56,8 +56,10 @@ async def test_passing_faults_are_tried_again_and_reported_once():
     notices = []
     with mock_server([*faults, stream({"content": "whole"})]) as server:
         (reply,) = await converse(server, notices=notices)
-    assert reply.text == "whole" and sum("Trying again" in text for text in notices) == 1
-    assert "429" in notices[0] and "answers again" in notices[-1]
+    assert reply.text == "whole"
+    assert sum("Trying again" in text for text in notices) == 1
+    assert "429" in notices[0]
+    assert "answers again" in notices[-1]
 
 
 async def test_a_server_that_keeps_failing_is_given_up():
@@ -82,7 +84,8 @@ async def test_the_key_is_sent_and_never_shown(monkeypatch):
         pytest.raises(UserError) as caught,
     ):
         await converse(server)
-    assert server.keys == ["Bearer key-123"] and "key-123" not in str(caught.value)
+    assert server.keys == ["Bearer key-123"]
+    assert "key-123" not in str(caught.value)
 
 
 async def test_a_server_with_several_models_needs_one_named():
@@ -99,5 +102,7 @@ def test_a_race_on_a_real_llama_server(server_program, tiny, tmp_path):
         shape = ["--teams", 1, "--team-size", 2, "--agent-turns", 3, "--param", "n=10", "--seed", 1]
         run = teamrace("run", "labs", "--server", url, *shape, "--out", tmp_path / "r", "--json")
     summary = json.loads(run.stdout)
-    assert summary["status"] == "finished" and summary["best"]["score"] > 0
-    assert summary["usage"]["turns"] == 6 and summary["usage"]["cached_tokens"] > 0
+    assert summary["status"] == "finished"
+    assert summary["best"]["score"] > 0
+    assert summary["usage"]["turns"] == 6
+    assert summary["usage"]["cached_tokens"] > 0
