@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import contextlib
 import json
+import os
 import re
 import secrets
 import shlex
@@ -150,5 +151,8 @@ class CommandScorer(_Scorer):
             if result.exit_code in (126, 127) and _NOT_THERE.search(result.stderr):
                 outcome = "failure"
             return ruling(outcome, f"The scorer {result.ending}.\n{result.output}")
+        # Tools such as wc print the answer's path, whose random digits are no score.
+        stdout = result.stdout.replace(os.fsencode(answer), b"the answer")
+        result = replace(result, stdout=stdout)
         # With no baseline, the first score sets the unit for all.
         return self.reader.verdict(result, "The scorer", is_baseline=True, otherwise=self._at_fault)

@@ -153,7 +153,7 @@ def _review_uncommitted(writers: dict[str, BranchWriter]) -> list[str]:
     if added := [prefix + name for prefix, writer in busy for name in writer.last_changes()]:
         return [
             "Its first commit has your uncommitted work, which was scored with it: "
-            f"{listed(added)}. Before you merge, commit that or put it aside with `git stash -u`."
+            f"{listed(added)}. Before you merge, commit those files."
         ]
     return []
 

@@ -53,6 +53,11 @@ def for_checkout(repository: Path, snapshot: Snapshot, patch: bytes, stored: Pat
             if now != start:
                 changed = listed(name for name in names if now[name] != start[name])
                 remarks.append(f"It is merged with later work in {changed}.")
+        if hidden := [name for name in names if name in origin.secrets]:
+            remarks.append(
+                f"It does not know of the secret that you added to {listed(hidden)}. If git "
+                "refuses the patch, take the secret out while you apply it."
+            )
         filtered = _filtered(git, names)
         if filtered or before != start:
             before = _cleaned(git, store, before, filtered)

@@ -39,6 +39,13 @@ _ASSIGNMENT = re.compile(
     r"""|\bBearer ([\w+/=.-]{20,2000})""",
     re.IGNORECASE | re.MULTILINE,
 )
+_SETTINGS_SUFFIXES = (".ini", ".cfg", ".conf", ".yaml", ".yml", ".toml", ".json", ".properties")
+_PASSWORD = re.compile(
+    r"""pass(?:word|wd|phrase)["']?[ \t]{0,20}[:=][ \t]{0,20}["']?"""
+    r"""(?!(?:null|none|true|false)\b)([^\s"'$%{<\[][^\s"']{3,300})""",
+    re.IGNORECASE,
+)
+"""In a file of settings, a password's value is no code, so even a plain word is a secret."""
 _MOST_SCANNED = 16 << 20
 """Of a larger file, only this many bytes are read."""
 _MOST_SEARCHED = 256 << 10
@@ -53,10 +60,10 @@ def holds_secret(root: Path, name: str, committed: bytes = b"") -> bool:
         return False
     try:
         with (root / name).open("rb") as file:
-            found = _secrets_in(file.read(_MOST_SCANNED))
+            found = _secrets_in(name, file.read(_MOST_SCANNED))
     except OSError as error:
         raise file_error(error) from None
-    return bool(found and found - _secrets_in(committed))
+    return bool(found and found - _secrets_in(name, committed))
 
 
 def has_secret_name(name: str) -> bool:
@@ -76,13 +83,15 @@ def left_out_notice(names: Sequence[str]) -> str:
     )
 
 
-def _secrets_in(content: bytes) -> set[str]:
+def _secrets_in(name: str, content: bytes) -> set[str]:
     if not content:
         return set()
     found = {finding.secret for finding in _scanner().scan(content) if finding.visible}
     text = content[:_MOST_SEARCHED].decode(errors="replace")
     values = ("".join(groups) for groups in _ASSIGNMENT.findall(text))
     found.update(filter(_looks_random, values))
+    if name.lower().endswith(_SETTINGS_SUFFIXES):
+        found.update(_PASSWORD.findall(text))
     if holds_key(text):
         found.add("the server's key")
     return found

@@ -62,6 +62,9 @@ def prepared(task, **settings):
         ("local.py", f'API_KEY = "{made_up(32)}"', True),
         ("run.sh", f"export MY_TOKEN={made_up(24)}\n", True),
         ("call.sh", f"curl -H 'Authorization: Bearer {made_up(30)}'", True),
+        ("settings.ini", "DB_PASSWORD=madeupword", True),
+        ("app.json", '{"password": "madeup"}', True),
+        ("app.yml", "password: ${DB_PASSWORD}\nuse_password: false\nold_password:\n", False),
         (".env.example", "API_KEY=your-key-goes-here\n", False),
         ("secrets.py", "token = next_token_of_utf8\npassword = args.password\n", False),
         ("token.py", 'TOKEN = "IDENTIFIER_OR_KEYWORD"\nsecret = os.environ["SECRET"]', False),
@@ -90,6 +93,7 @@ async def test_no_secret_reaches_an_agent_the_cache_the_run_or_an_export(tmp_pat
     assert TOKEN.encode() not in git(repo, "log", "--patch", "won")
     for kind in ("--best", "--story", "--events"):
         assert TOKEN not in cli("export", won.run, kind).stdout
+    assert "secret that you added to settings.py" in cli("export", won.run, "--best").stderr
     for folder in (won.run, cached.parent):
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 

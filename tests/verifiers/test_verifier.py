@@ -74,6 +74,7 @@ def manifest(*lines):
         ("echo too short; exit 1 #", "invalid", None),
         ("echo nan #", "failure", None),
         ("true", "failure", None),
+        ("wc -c", "valid", 5),
         ("./absent.sh", "failure", None),
     ],
 )
