@@ -27,7 +27,11 @@ class _Names(NamedTuple):
 
 
 def hash_of_scorer(folder: Path, command: str, function_file: Path | None) -> str:
-    """It covers the command, `input/`, and all that the scorer imports or names, step by step."""
+    return _hash_of(folder, command, files_of_scorer(folder, command, function_file))
+
+
+def files_of_scorer(folder: Path, command: str, function_file: Path | None = None) -> set[Path]:
+    """`input/`, and all that the scorer imports or names, step by step."""
     unread = set(_files(folder))
     read = unread & {function_file}
     names = _names_in_script(command)
@@ -40,7 +44,7 @@ def hash_of_scorer(folder: Path, command: str, function_file: Path | None) -> st
             names.modules.update(found.modules)
         new = {file for file in unread - read if _is_named(file.relative_to(folder), names)}
         if not new:
-            return _hash_of(folder, command, read)
+            return read
         read |= new
         code = [file for file in new if file.suffix in (".py", ".sh") or file.name in command]
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from teamrace.tasks.definition.task import Task
-from teamrace.tasks.preparing.secret_files import holds_secret
+from teamrace.tasks.preparing.secret_files import has_secret_content, has_secret_name, holds_secret
 from teamrace.tasks.preparing.wishes import is_built_in
 from teamrace.verifiers.answer_verifier import INPUT
 from teamrace.verifiers.common.app_folders import cache_folder
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import Git, GitError
+from teamrace.verifiers.scorer_files import files_of_scorer
 
 _NOT_THE_USER_S = ("__pycache__", ".git", ".venv", "node_modules")
 
@@ -28,9 +29,7 @@ def folder_secrets(task: Task) -> list[Path]:
         root / name
         for source in sources
         for root, name in _uncommitted(source)
-        if not any(map((root / name).is_relative_to, given))
-        and not _defines(task, root / name)
-        and holds_secret(root, name)
+        if not any(map((root / name).is_relative_to, given)) and _is_secret(task, root, name)
     }
     if task.adapter and (program := task.example("starter")) in found:
         raise UserError(
@@ -40,17 +39,31 @@ def folder_secrets(task: Task) -> list[Path]:
     return sorted(found)
 
 
-def _defines(task: Task, file: Path) -> bool:
-    """Whether it is the task's description, or a program of its scorer, which agents never get."""
+def _is_secret(task: Task, root: Path, name: str) -> bool:
+    file = root / name
+    if _is_for_agents(task, file):
+        return holds_secret(root, name)
+    if file.suffix == ".py" or file.stem == "task":  # These define the task.
+        return False
+    # A scorer's hidden data often has a name such as secret.txt or answers.key.
+    if has_secret_name(name) and file not in _read_by_scorer(task):
+        return True
+    return has_secret_content(root, name)
+
+
+def _read_by_scorer(task: Task) -> set[Path]:
+    programs = " ".join(file.name for file in task.folder.glob("*.py"))
+    return files_of_scorer(task.folder, task.manifest.score or programs)
+
+
+def _is_for_agents(task: Task, file: Path) -> bool:
     for_agents = [task.folder / INPUT, task.folder / "starter", *task.companions]
     for name, source in task.layout.items():
         if isinstance(source, Path) and PurePosixPath(name).parts[0] in (INPUT, "starter"):
             for_agents.append(source)
     if task.adapter:
         for_agents.append(task.folder / str(task.manifest.file_name))
-    if any(map(file.is_relative_to, for_agents)):
-        return False
-    return file.suffix == ".py" or file.stem == "task"
+    return any(map(file.is_relative_to, for_agents))
 
 
 def _uncommitted(source: Path) -> Iterator[tuple[Path, str]]:

@@ -54,8 +54,10 @@ _MOST_SEARCHED = 256 << 10
 
 def holds_secret(root: Path, name: str, committed: bytes = b"") -> bool:
     """Whether the file `name` holds a secret that its `committed` content does not."""
-    if has_secret_name(name):
-        return True
+    return has_secret_name(name) or has_secret_content(root, name, committed)
+
+
+def has_secret_content(root: Path, name: str, committed: bytes = b"") -> bool:
     if (root / name).is_symlink():
         return False
     try:

@@ -138,6 +138,13 @@ async def test_a_task_folder_s_secrets_stay_out_until_they_are_committed(tmp_pat
     assert prepared(task)[1] == ""
 
 
+def test_a_scorer_s_hidden_data_is_no_secret_by_its_name_alone(tmp_path):
+    scorer = "def score(answer):\n    return len([*open('secret.txt'), *open('a.key')])\n"
+    files = {"secret.txt": "abcdef", "a.key": TOKEN, "credentials.json": "{}"}
+    ready, _ = prepared(write_task(tmp_path, scorer, files=files))
+    assert ready.secrets == ["a.key", "credentials.json"]
+
+
 def test_a_run_s_folder_is_private_even_if_it_was_there_before(tmp_path):
     race = Race(tmp_path, steps("Nothing."), agent_turns=1)
     race.folder.path.mkdir(mode=0o755)

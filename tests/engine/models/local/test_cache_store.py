@@ -56,14 +56,16 @@ def test_a_snapshot_that_is_all_state_reuses_its_room_on_disk(tmp_path):
 @given(st.integers(0, 300), st.integers(0, 600), st.lists(st.tuples(*[st.integers(0, 5)] * 2)))
 def test_what_comes_back_is_whole_or_nothing_and_the_caps_hold(tmp_path, host, disk, turns):
     cache_store, expected = CacheStore(host, disk, tmp_path, AtOnce()), {}
+    most_needed = 0
     for number, (key, count) in enumerate(turns):
         kept = expected[key][:-1] if cache_store.stored_up_to(key) else []
         put(cache_store, key, [number] * (count + 1), state=-number)
         expected[key] = [*kept, *[number] * (count + 1), -number]
+        most_needed = max(most_needed, sum(4 * len(tokens) for tokens in expected.values()))
         assert cache_store.host_bytes <= host
         assert cache_store.disk_bytes <= disk
     assert all(fetched(cache_store, key) in (tokens, None) for key, tokens in expected.items())
-    if sum(4 * len(tokens) for tokens in expected.values()) <= host:
+    if most_needed <= host:
         assert cache_store.bytes_written == 0
 
 

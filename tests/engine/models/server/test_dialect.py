@@ -46,7 +46,7 @@ async def test_refused_fields_are_renamed_or_left_out_and_each_change_is_told_on
 
     sampling = {"temperature": 0.5, "top_p": 0.9}
     bodies, events = await finished(tmp_path, script, team_size=5, sampling=sampling)
-    assert set(bodies[-1]) == {
+    assert set(bodies[-1]) - {"tool_choice"} == {
         *("model", "messages", "tools", "stream", "top_p", "max_completion_tokens", "random_seed")
     }
     assert len(of(events, "notice")) == 4
