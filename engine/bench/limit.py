@@ -10,6 +10,8 @@ from teamrace.engine.bench.workload import Timing, Trial
 from teamrace.verifiers.common.errors import UserError
 
 _STEPS = 64
+_TRIES = 3
+"""The program prints from a thread that it does not wait for, so it can exit with nothing said."""
 
 
 def time_limit(trial: Trial, program: Path) -> Timing:
@@ -53,10 +55,12 @@ def _implied(trial: Trial, program: Path, variant: str) -> Timing:
 def _rates(trial: Trial, program: Path, flags: str) -> dict[str, float]:
     command = [str(program), "-m", str(trial.model), "--output-format", "jsonl"]
     command += [*equal_flags(trial.plan), *flags.split()]
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    rows = [line for line in result.stdout.splitlines() if line.startswith("{")]
-    if not rows:
-        last = result.stderr.strip().rpartition("\n")[2]
-        raise UserError(f"It failed: {last}.", "Run `teamrace setup --peers --rebuild`.")
-    rates: dict[str, float] = json.loads(rows[-1])
-    return rates
+    for _ in range(_TRIES):
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if rows := [line for line in result.stdout.splitlines() if line.startswith("{")]:
+            rates: dict[str, float] = json.loads(rows[-1])
+            return rates
+        if result.returncode:
+            break
+    last = result.stderr.strip().rpartition("\n")[2]
+    raise UserError(f"It failed: {last}.", "Run `teamrace setup --peers --rebuild`.")

@@ -42,10 +42,10 @@ def test_at_night_the_server_s_cache_is_too_small_and_teamrace_uses_the_disk(
     work = WORKLOADS["night"].model_copy(update=sizes)
     trial = plan_trial(read_model(hybrid), work, inspect_machine(tmp_path), None)
     result = run_comparison(trial, [], 1, lambda name: None)
+    assert list(result.missing) == [STOCK], result.missing
     computed = {name: timing.prompt_tokens for name, (timing,) in result.timings.items()}
     assert computed[OWN] == computed[LIMIT] == 16 * 20 < computed[SERVER] / 3
     assert f"-cram {-(-trial.host_bytes // MIB)} " in result.timings[SERVER][0].flags
-    assert list(result.missing) == [STOCK]
 
 
 def test_a_missing_peer_is_reported_with_how_to_get_it(trial, monkeypatch):
