@@ -1,7 +1,7 @@
 """SmolLM3-3B races with free tool calls: `make real-races`, or with TRIAL=labs or repository.
 
 The first use downloads 6 GB of weights and PyTorch, to convert them. SMOLLM3 can name a GGUF that
-is here already. The runs are kept, so that their transcripts can be read with `teamrace watch`.
+is here already. The runs are kept, so that their transcripts can be read with `teamrace replay`.
 """
 
 import os
