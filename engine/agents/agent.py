@@ -80,14 +80,13 @@ class Agent:
     async def _turn(self) -> None:
         dialogue, transcript, window = self.dialogue, self.dialogue.transcript, self.window
         handing_over = transcript.was_told("hand_over")
-        max_tokens = min(
-            window.for_note if handing_over else window.for_reply(transcript),
-            dialogue.budget.most_output(window.most_input(transcript)),
-        )
+        room = window.for_note if handing_over else window.for_reply(transcript)
+        affordable = dialogue.budget.most_output(window.most_input(transcript))
+        max_tokens = min(room, affordable)
         must_call = self._constrained_choice() if self._is_constrained and not handing_over else []
         opening = None
         if not handing_over and not must_call:
-            max_tokens, opening = await self._steered(max_tokens)
+            max_tokens, opening = await self._steered(max_tokens, affordable)
         try:
             reply = await dialogue.ask(max_tokens, must_call, opening)
         except ContextFullError as full:
@@ -95,14 +94,14 @@ class Agent:
         else:
             await dialogue.count_turn(reply)
 
-    async def _steered(self, max_tokens: int) -> tuple[int, CallOpening | None]:
+    async def _steered(self, max_tokens: int, affordable: int) -> tuple[int, CallOpening | None]:
         """The next reply's length, and how it must begin.
 
         An agent that has no valid answer keeps the end of its budget for a submission.
         """
         dialogue = self.dialogue
         budget = dialogue.budget
-        spare = budget.most_output(self.window.most_input(dialogue.transcript)) - FOR_A_SUBMISSION
+        spare = affordable - FOR_A_SUBMISSION
         may_be_last = budget.on_last_turn or max_tokens > spare
         if may_be_last and not await self._has_valid_answer():
             if not budget.on_last_turn and spare >= FOR_A_SUBMISSION:

@@ -59,6 +59,7 @@ class Layout:
     effort: Effort | None = None
     """What the template is told: the user's choice, or else the one that suits the context."""
     template_warnings: tuple[str, ...] = ()
+    thinks: bool = True
 
     @property
     def constrained(self) -> bool:
@@ -158,7 +159,9 @@ def lay_out(name: str, model: ModelFile | Shape, config: RunConfig, machine: Mac
             ChatTemplate(model.template, effort="medium")
             effort = "medium"
     warnings = tuple(template.habits.warnings)
-    return Layout(name, shape, plan, config, machine, template.takes_effort, effort, warnings)
+    return Layout(
+        name, shape, plan, config, machine, template.takes_effort, effort, warnings, template.thinks
+    )
 
 
 def wishes_of(config: RunConfig, machine: Machine) -> Wishes:
@@ -197,15 +200,14 @@ def open_local(
     file: ModelFile, layout: Layout, spill_folder: Path, emit: events.Emit, show: events.Show
 ) -> AbstractAsyncContextManager[Model]:
     config = layout.config
-    effort = "none" if layout.constrained else layout.effort
     # Qwen's penalty on repeats, for when it does not think, would fight a grammar.
-    thinks = layout.constrained or ChatTemplate(file.template, effort=effort).thinks
+    thinks = layout.constrained or layout.thinks
     load = worker_messages.Load(
         path=file.path,
         plan=layout.plan,
         template=file.template,
         spill_folder=spill_folder,
-        effort=effort,
+        effort="none" if layout.constrained else layout.effort,
         thinking_tokens=config.thinking_tokens,
         sampling=file.sampling.under(config.sampling, thinks=thinks),
     )

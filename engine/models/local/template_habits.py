@@ -72,6 +72,7 @@ def habits_of(renderer: TemplateRenderer) -> Habits:
     with_call = renderer.attempt([*opening, calling(1), result(0)])
     own_style = next((style for style in CALL_STYLES.values() if _reads(style, with_call)), None)
     style = own_style or _taught_in(prompt)
+    calls = style or _taught_in(default_prompt)
     lists_tools = _TRIAL_TOOL.name in prompt
     thinking = thinking_style_in(renderer.source + prompt)
     thought = dict.fromkeys(("reasoning_content", "thinking"), marker(THOUGHT))
@@ -79,15 +80,14 @@ def habits_of(renderer: TemplateRenderer) -> Habits:
     with_quotes = renderer.attempt([*opening, calling(1), result(0) | {"content": _QUOTED}])
     return Habits(
         opening=opening,
-        calls=style or _taught_in(default_prompt),
+        calls=calls,
         thinking=thinking,
         lists_tools=lists_tools and style is not None,
         escapes_results=_QUOTED.replace('"', '\\"') in with_quotes,
         waits_to_be_told_to_think=bool(
             thinking and thinking.start in default_prompt and thinking.start not in prompt
         ),
-        has_unknown_calls=not (style or _taught_in(default_prompt))
-        and (lists_tools or marker(REPLY) in with_call),
+        has_unknown_calls=not calls and (lists_tools or marker(REPLY) in with_call),
         has_unknown_thinking=not thinking and marker(THOUGHT) in with_thought,
     )
 

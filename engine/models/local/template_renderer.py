@@ -17,7 +17,7 @@ Message = dict[str, Any]
 MARKER = re.compile(r"Zq(\d{5})qZ")
 """It has nine letters and digits, so that it also passes for Mistral's id of a call."""
 SYSTEM, FIRST_INPUT, REPLY, THOUGHT, NEW_INPUT = range(5)
-_PER_CALL = 5
+_FIRST_OF_CALLS = NEW_INPUT + 1
 
 _TRAINING_TAG = re.compile(r"\{%-?\s*(end)?generation\s*-?%\}")
 _EFFORT_VARIABLES = ("reasoning_effort", "thinking_effort")
@@ -29,7 +29,7 @@ def marker(number: int) -> str:
 
 def call_markers(index: int) -> tuple[int, int, int]:
     """The numbers that stand for a call's id, its tool's name and its result."""
-    first = _PER_CALL + 3 * index
+    first = _FIRST_OF_CALLS + 3 * index
     return first, first + 1, first + 2
 
 
