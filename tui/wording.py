@@ -14,11 +14,12 @@ from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.activity import Activity, Kind
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.listing import Entry
-from teamrace.engine.record.results import author_of
+from teamrace.engine.record.results import author_of, checks_of
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState, Spent, Standing, TeamState
 from teamrace.engine.scoring.candidate import Reason
 from teamrace.engine.units import counted, format_duration
+from teamrace.verifiers.check_words import check_sentences, memory_sentence
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.patch_summary import describe_patch
 
@@ -225,8 +226,9 @@ def _evidence(state: RunState) -> Iterator[str]:
         yield f"On unseen cases it {result}."
     if found.varies and found.team and found.state != "finalist" and state.ended:
         yield "Its score varies, and `teamrace resume --finish` measures the bests again."
-    if state.task.less_protected:
-        yield "The score is less protected, so read the answer before you trust it."
+    if memory := memory_sentence(state.task.baseline.memory, found.memory):
+        yield memory
+    yield from check_sentences(checks_of(state, found))
 
 
 def _set_aside(state: RunState) -> Iterator[str]:

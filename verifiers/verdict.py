@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, model_validator
 
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.text import cut_middle, storable
 from teamrace.verifiers.picture import Picture
 
@@ -41,6 +42,8 @@ class Verdict(BaseModel):
     """How long the scoring command ran, for a repository."""
     memory: int = 0
     """The most bytes that it held."""
+    checks: tuple[Check, ...] = ()
+    """What the answer was put to, beside its score."""
 
     @model_validator(mode="after")
     def _only_valid_answers_score(self) -> Self:

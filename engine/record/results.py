@@ -6,6 +6,8 @@ from teamrace.engine.record.events import Submission
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
+from teamrace.verifiers.check_words import megabytes
+from teamrace.verifiers.checks import Check, or_less_protected
 from teamrace.verifiers.common.errors import UserError
 
 
@@ -23,6 +25,11 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             "file": str(folder.path / best.file),
             "gain": best.gain and best.gain.model_dump(),
             "values": best.values,
+            "checks": [check.model_dump() for check in checks_of(state, best)],
+            "peak_memory_mb": {
+                "before": megabytes(state.task.baseline.memory),
+                "after": megabytes(best.memory),
+            },
         },
         "teams": [
             {"team": team.number, "size": team.spec.size, "best": team.best_score}
@@ -34,6 +41,10 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
         "less_protected": state.task.less_protected,
         "usage": state.spent.model_dump(),
     }
+
+
+def checks_of(state: RunState, candidate: Candidate) -> tuple[Check, ...]:
+    return or_less_protected(candidate.checks, less_protected=state.task.less_protected)
 
 
 def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Candidate:

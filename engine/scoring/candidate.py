@@ -21,6 +21,7 @@ from typing import Literal, Self
 from teamrace.engine.event_base import team_folder
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.scoring.score_events import Start, Submission, VerdictGiven
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.comparison import Gain
 
 State = Literal["valid", "confirmed", "finalist", "set_aside"]
@@ -46,6 +47,9 @@ class Candidate(Frozen):
     gain: Gain | None = None
     """Over the untouched repository, from the measurement at the end."""
     values: dict[str, float] = {}
+    checks: tuple[Check, ...] = ()
+    memory: int = 0
+    """The most bytes that a repository's scoring command held."""
 
     @classmethod
     def of(cls, verdict: VerdictGiven, score: float) -> Self:
@@ -71,6 +75,8 @@ class Candidate(Frozen):
             varies=verdict.runs > 1,
             gain=verdict.gain if is_remeasured else None,
             values=verdict.values,
+            checks=verdict.checks,
+            memory=verdict.memory,
         )
 
     @property

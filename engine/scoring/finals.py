@@ -102,9 +102,10 @@ class Finals:
             known = self._board.best_of(team)
             if due and not (known and known.file == due.file):
                 verdict = ruling("valid", "It is its team's best now.", due.score)
+                evidence = {"values": due.values, "checks": due.checks, "memory": due.memory}
                 restated = self._judge.event(
                     due.submitted,
-                    verdict.model_copy(update={"values": due.values}),
+                    verdict.model_copy(update=evidence),
                     "remeasure" if due.state == "finalist" else "confirm",
                     corrects=due.seq,
                     runs=1 + due.varies,

@@ -227,6 +227,8 @@ class Judge:
             less_protected=self.task.manifest.less_protected,
             picture=verdict.picture if details["counts"] else None,
             values=verdict.values,
+            checks=verdict.checks,
+            memory=verdict.memory,
             printed=verdict.printed,
             advice=verdict.advice,
             **details,

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from teamrace.engine.event_base import AgentEvent, team_folder
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.comparison import Gain
 from teamrace.verifiers.picture import Picture
 from teamrace.verifiers.verdict import Cause, Outcome
@@ -58,6 +59,10 @@ class VerdictGiven(_AboutAnswer):
     advice: str = ""
     """What its agent was told of a failure."""
     less_protected: bool = False
+    checks: tuple[Check, ...] = ()
+    """What the answer was put to, beside its score."""
+    memory: int = 0
+    """The most bytes that a repository's scoring command held."""
     picture: Picture | None = None
     """Only with a score that may be the team's best."""
 
