@@ -13,6 +13,7 @@ from pathlib import Path
 
 from teamrace.verifiers import patch_rules
 from teamrace.verifiers.archive import check_size
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.patch_summary import describe_patch
 from teamrace.verifiers.patches import Snapshot
@@ -59,6 +60,8 @@ class PatchVerifier:
     reader: ScoreReader = field(default_factory=ScoreReader)
     timed_limits: Limits | None = None
     """Tighter limits for `command`, so that a patch that hangs does not keep the cores quiet."""
+    standing_checks: tuple[Check, ...] = ()
+    """What was proved before the race, and holds for every valid patch."""
 
     def __post_init__(self) -> None:
         pool = self.sandbox.pool
@@ -200,7 +203,9 @@ class PatchVerifier:
             if patch and self.reader.needs_baseline_for(result.stdout):
                 await self._usual(patch)
             verdict = self.reader.verdict(result, "The scoring command", is_baseline=not patch)
-        return verdict.model_copy(update={"seconds": result.seconds, "memory": result.peak_memory})
+        checks = self.standing_checks if verdict.valid else ()
+        measured = {"seconds": result.seconds, "memory": result.peak_memory, "checks": checks}
+        return verdict.model_copy(update=measured)
 
     async def _step(self, label: str, command: str | None, copy: WorkingCopy, patch: bytes) -> None:
         if command:
