@@ -103,17 +103,17 @@ def compare_tasks(
     """
     file = Path(config) if config else None
     prompter = Prompter(tell)
-    trust = {"trust": True} if settings.get("trust") is True else {}
+    unstored = _plain({key: settings.get(key) for key in ("trust", "broker", "alert")})
     with _explained():
         if not (series := SeriesFolder.find(os.fspath(out)) if out else None):
             names = [os.fspath(task) for task in tasks]
             settings = comparison_settings(
                 _plain({"task": next(iter(names), None), **settings}), file, str
             )
-            series = plan_series(
-                build_config(settings, str, file), names, Path(out) if out else None, prompter
-            )
-        return race_series(series, trust, str, prompter, _race_detached)
+            run_config = build_config(settings, str, file)
+            unstored |= run_config.secret_settings()
+            series = plan_series(run_config, names, Path(out) if out else None, prompter)
+        return race_series(series, unstored, str, prompter, _race_detached)
 
 
 def _race_detached(launch: Launch) -> None:

@@ -18,6 +18,8 @@ from teamrace.engine.models.server.server_info import describe_server
 from teamrace.engine.record import events
 from teamrace.engine.record.results import best_answer
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.run.alerts import require_alerts
+from teamrace.engine.run.early_finish import require_possible_finish
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import measure_head_start
 from teamrace.engine.scoring.judge import NoScoreError
@@ -44,6 +46,7 @@ def prepare_run(
     folder = run_blocking(check_surroundings(config, out))
     prompter.obtain_consent([choose_task(config)], confined=config.sandbox)
     checked = try_task(config, prompter.tell, earlier)
+    require_possible_finish(config, _facts(checked))
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
     lacks = shortages(config, size, checked.baseline, folder.path)
     prompter.introduce(replace(checked, shortages=tuple(lacks)))
@@ -61,6 +64,7 @@ async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
     """Check the servers, the broker, Ray and the sandbox, and return where the run will go."""
     folder = RunFolder.choose(out, choose_task(config).name)
     require_ray(config)
+    require_alerts(config.alert)
     if config.ray in (None, "local"):  # A cluster's nodes check for themselves.
         require_harnesses(config)
     for own_model, its_config in config.by_model().items():
@@ -136,7 +140,7 @@ def begin_run(
         folder.start_log(first + debug_events(config))
         on_error.pop_all()
     folder.enlist()
-    return Launch(folder=folder.path, lock=lock, broker=config.broker)
+    return Launch(folder=folder.path, lock=lock, broker=config.broker, alerts=config.alert)
 
 
 def debug_events(config: RunConfig) -> list[events.AnyEvent]:

@@ -21,7 +21,9 @@ from teamrace.engine.record import events
 from teamrace.engine.record.fold import fold
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
+from teamrace.engine.run.alerts import require_alerts
 from teamrace.engine.run.budget_changes import change_budget, spent_budget
+from teamrace.engine.run.early_finish import has_reached_target, require_possible_finish
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import stored_task
 from teamrace.engine.threads import run_blocking
@@ -55,7 +57,7 @@ def prepare_resume(
     The app, the command line and the Python interface all resume a run through this.
     """
     groups = {key.partition(".")[0]: setting.group for key, setting in declared(RunConfig)}
-    allowed = ["task", "trust", "finish"]
+    allowed = ["task", "trust", "finish", "alert"]
     allowed += [key for key in groups if groups[key] in ("budget", "machine")]
     for key in settings.keys() - set(allowed):
         if key in groups:
@@ -79,6 +81,9 @@ def resume_run(
         opening = _new_budget(state, settings, name_of)
         config = _config(state, {k: v for k, v in settings.items() if k != "finish"}, name_of)
         require_ray(config)
+        require_alerts(config.alert)
+        if not settings.get("finish"):
+            _require_target_ahead(state, config, name_of)
         ready, copy = _task(folder, state, config, tell)
         config, model = _model(folder, state, config)
         config, notices = run_blocking(_surroundings(config, is_given="broker" in settings))
@@ -95,7 +100,7 @@ def resume_run(
         folder.amend(opening)
         on_error.pop_all()
     folder.enlist()
-    return Launch(folder=folder.path, lock=lock, broker=config.broker)
+    return Launch(folder=folder.path, lock=lock, broker=config.broker, alerts=config.alert)
 
 
 def _new_budget(
@@ -124,6 +129,19 @@ def _new_budget(
     return list(changes)
 
 
+def _require_target_ahead(
+    state: RunState, config: RunConfig, name_of: Callable[[str], str]
+) -> None:
+    require_possible_finish(config, state.task, name_of)
+    if state.status == "finished" and has_reached_target(
+        state.model_copy(update={"config": config})
+    ):
+        raise NothingLeftError(
+            f"The run has reached its target, {config.target}.",
+            f"To go on, give a new {name_of('target')}, or set it to off.",
+        )
+
+
 def _config(
     state: RunState, settings: Mapping[str, Any], name_of: Callable[[str], str]
 ) -> RunConfig:
@@ -134,8 +152,9 @@ def _config(
         values["limits"] = {k: v for k, v in values["limits"].items() if v != getattr(Limits(), k)}
     if state.model and not state.config.server:  # A plan made now might have a smaller one.
         values["context"] = state.model.context
-    if str(settings.get("ray")).lower() == "off":
-        settings = {**settings, "ray": None}
+    for key in ("ray", "target", "patience"):
+        if str(settings.get(key)).lower() == "off":
+            settings = {**settings, key: None}
     return validated(
         RunConfig, values | {k: v for k, v in settings.items() if k not in BUDGETS}, name_of
     )

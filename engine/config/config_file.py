@@ -71,7 +71,7 @@ def comparison_settings(
 
 def _inherited(earlier: RunConfig, given: set[str]) -> dict[str, Any]:
     """One new budget replaces all the old ones, and likewise for the model."""
-    dropped = {"sandbox", "broker"}
+    dropped = {"sandbox", "broker", "target"}
     for group in (tuple(BUDGETS), ("model", "server", "context", "request")):
         dropped.update(group if given.intersection(group) else ())
     shapes = {"teams", "team_size", "agents", "team_sizes"}

@@ -10,6 +10,7 @@ from pydantic import (
 )
 
 from teamrace.engine.config.broker_address import BrokerAddress
+from teamrace.engine.config.target import Target
 from teamrace.engine.config.team_shapes import (
     Arm,
     Arms,
@@ -40,10 +41,12 @@ from teamrace.engine.config.value_types import (
 from teamrace.engine.units import format_duration, parse_duration
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.verifiers.common.setting import Setting
-from teamrace.verifiers.common.toml_file import ANY_CASE
+from teamrace.verifiers.common.toml_file import ANY_CASE, ONE_OR_MORE
 
 MAX_AGENTS = 10_000
 DEFAULT_SECONDS = 3600
+DEFAULT_PATIENCES = 10
+"""With a patience and no budget, a run may last this many times that patience."""
 
 
 class RunConfig(TaskChoice):
@@ -176,6 +179,26 @@ class RunConfig(TaskChoice):
         ),
     ] = None
     prices: Prices = Prices()
+    target: Annotated[
+        Target | None,
+        Setting(
+            "budget",
+            "Finish at this score, or at a gain such as 2x.",
+            "SCORE",
+            label="Target",
+            hint="a score, or a gain: 2x",
+        ),
+    ] = None
+    patience: Annotated[
+        Duration | None,
+        Setting(
+            "budget",
+            "Finish after this long with no new best.",
+            "2h",
+            label="Patience",
+            hint="time with no new best",
+        ),
+    ] = None
 
     model: Annotated[
         str | None,
@@ -261,6 +284,11 @@ class RunConfig(TaskChoice):
     sandbox: Annotated[
         bool, Setting("run", "The flag runs agents' code unprotected.", flag="--no-sandbox")
     ] = True
+    alert: Annotated[
+        list[str],
+        ONE_OR_MORE,
+        Setting("run", "Send news of the run to this Apprise URL.", "URL", many=True),
+    ] = Field([], repr=False)
     debug: Annotated[bool, Setting("run", "Start paused.", flag="")] = False
     label: Annotated[
         str,
@@ -285,6 +313,8 @@ class RunConfig(TaskChoice):
             raise ValueError(
                 "A comparison takes agents and team_sizes, and no teams, team_size or cull"
             )
+        if self.is_comparison and (self.target or self.patience):
+            raise ValueError("Arms must spend equal budgets, so they take no target or patience")
         if self.harness != "builtin" and self.harness_command:
             raise ValueError("Give either a harness or a harness command, not both")
         if self.teams and self.agent_count:
@@ -366,7 +396,9 @@ class RunConfig(TaskChoice):
         if self.time or self.dollars or self.agent_turns or self.agent_tokens:
             return self.time
         is_bounded = all(group.agent_turns or group.agent_tokens for group in self.groups)
-        return None if is_bounded else DEFAULT_SECONDS
+        return (
+            None if is_bounded else max(DEFAULT_SECONDS, DEFAULT_PATIENCES * (self.patience or 0))
+        )
 
     def by_model(self) -> dict[str, Self]:
         """For each model, a config of its teams alone. The key of the run's own is empty."""
@@ -387,7 +419,11 @@ class RunConfig(TaskChoice):
 
     def without_secrets(self) -> Self:
         broker = self.broker and str(BrokerAddress.parse(self.broker))
-        return self.model_copy(update={"broker": broker})
+        return self.model_copy(update={"broker": broker, "alert": []})
+
+    def secret_settings(self) -> dict[str, Any]:
+        """The settings that are not stored whole, and so must be given to each engine."""
+        return self.model_dump(include={"broker", "alert"}, exclude_defaults=True)
 
     def as_settings(self) -> dict[str, Any]:
         """What a user would write to get this config, with a new seed and no password.
@@ -412,7 +448,7 @@ class RunConfig(TaskChoice):
         ):
             del settings["team"]
             settings |= {"teams": self.team[0].count, "team_size": self.team[0].size}
-        for key in settings.keys() & {"time", "server_timeout", "server_patience"}:
+        for key in settings.keys() & {"time", "patience", "server_timeout", "server_patience"}:
             text = format_duration(settings[key])
             settings[key] = text if parse_duration(text) == settings[key] else settings[key]
         return settings

@@ -17,6 +17,10 @@ class Clock:
         self.read()
         self._is_over = True
 
+    def go_on(self) -> None:
+        self.read()
+        self._is_over = False
+
     def freeze(self, is_frozen: bool) -> None:
         """It stands still while a timing keeps other work from running."""
         self.read()

@@ -94,6 +94,12 @@ class Notice(Event):
     """Whether the race is over, and this tells what is being judged."""
 
 
+class Reopened(Event):
+    """The best seemed to reach the target, and fell short when it was graded. The race goes on."""
+
+    type: Literal["reopened"] = "reopened"
+
+
 class RunEnded(Event):
     type: Literal["run_ended"] = "run_ended"
     status: Ending
@@ -316,6 +322,7 @@ AnyEvent = (
     | RunResumed
     | ModelReady
     | Notice
+    | Reopened
     | RunEnded
     | Paused
     | Continued

@@ -72,16 +72,15 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             state.is_grading = not state.ended
         case events.Notice():
             _append(state.notices, event.text, MAX_NOTICES)
+        case events.Reopened():
+            state.is_grading = False
         case events.RunEnded():
             _enter(state, event.status, event.reason)
             _charge_all_time(state)
         case events.Paused():
             state.pauses[event.cause] = event.text
         case events.Continued():
-            state.pauses.pop(event.cause, None)
-            if event.cause == "verifier":
-                state.failed_in_a_row = 0
-            _wake([] if state.pauses else state.teams, "paused")
+            _end_pause(state, event.cause)
         case events.Stepped():
             _wake(state.teams, "paused")
         case events.BreakpointsSet():
@@ -92,6 +91,14 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             _fold_cull(state, event)
         case events.ScoresCleared():
             clear_scores(state, event)
+
+
+def _end_pause(state: RunState, cause: events.PauseCause) -> None:
+    state.pauses.pop(cause, None)
+    if cause == "verifier":
+        state.failed_in_a_row = 0
+    if not state.pauses:
+        _wake(state.teams, "paused")
 
 
 def _enter(state: RunState, status: Status, reason: str = "") -> None:

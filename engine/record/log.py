@@ -17,7 +17,7 @@ from teamrace.engine.record.fold import fold
 from teamrace.engine.record.state import RunState
 from teamrace.verifiers.common.errors import UserError
 
-FORMAT = 3
+FORMAT = 4
 """Each format has more kinds of event than the one before. Format 1 also lacks an index."""
 SNAPSHOT_FORMAT = 5
 """Raise it when the fold changes: a snapshot of another format is ignored."""

@@ -32,6 +32,9 @@ class CommandHandler:
         """Call it the moment that the race is over, so that no command is taken and ignored."""
         self._is_grading = True
 
+    def reopen_race(self) -> None:
+        self._is_grading = False
+
     async def carry_out(self, command: Command) -> None:
         if self._is_grading and command.command not in ("continue", "shell"):
             raise UserError(

@@ -23,6 +23,8 @@ class Launch(Frozen):
     """The run's lock. It is held before the log is written, so the run never looks dead."""
     broker: str | None
     """The broker's address with its password, which the log does not hold."""
+    alerts: list[str] = []
+    """The log does not hold these URLs either."""
 
 
 async def run_here(launch: Launch, listener: Listener | None = None) -> None:
@@ -35,7 +37,8 @@ async def run_here(launch: Launch, listener: Listener | None = None) -> None:
             undo.callback(loop.remove_signal_handler, number)
             loop.add_signal_handler(number, stop.set)
         undo.enter_context(_logging_to(folder.engine_output))
-        await run_race(folder, functools.partial(open_model, folder), stop, listener, launch.broker)
+        opener = functools.partial(open_model, folder)
+        await run_race(folder, opener, stop, listener, launch.broker, launch.alerts)
 
 
 class _QuietFileHandler(logging.FileHandler):

@@ -7,6 +7,7 @@ import asyncio
 import contextlib
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 
 from teamrace.engine.bus.link import EngineLink, open_link
@@ -17,8 +18,10 @@ from teamrace.engine.record import events
 from teamrace.engine.record.disk import Disk
 from teamrace.engine.record.recorder import Listener, Recorder
 from teamrace.engine.record.run_folder import Contact, RunFolder
+from teamrace.engine.run.alerts import alerting
 from teamrace.engine.run.command_handler import CommandHandler
 from teamrace.engine.run.culling import Culler
+from teamrace.engine.run.early_finish import has_reached_target, until_early_finish
 from teamrace.engine.run.grading import grade
 from teamrace.engine.run.log_team_store import LogTeamStore
 from teamrace.engine.run.monitors import until_time_is_up, watch_disk
@@ -31,9 +34,13 @@ from teamrace.engine.task_groups import background, first_to_end, innermost
 from teamrace.engine.teams.pause import TeamControl
 from teamrace.engine.teams.team_store import TeamLocation
 from teamrace.engine.threads import in_thread
+from teamrace.engine.units import format_duration
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import sweep_scratch
 from teamrace.verifiers.common.text import storable
+
+_AT_TARGET = events.RunEnded(status="finished", reason="The target is reached.")
+_SHORT_OF_TARGET = "Once graded, the best falls short of the target, so the race goes on."
 
 _logger = logging.getLogger(__name__)
 
@@ -44,6 +51,7 @@ async def run_race(
     stop: asyncio.Event,
     listener: Listener | None = None,
     broker: str | None = None,
+    alerts: Sequence[str] = (),
 ) -> None:
     """Race in a folder that is locked, until the budget ends or `stop` is set."""
     sweep_scratch()
@@ -51,6 +59,7 @@ async def run_race(
         log = stack.enter_context(folder.open_log())
         state = log.state()
         assert state
+        await stack.enter_async_context(alerting(alerts, state, folder.path.name))
         link = await stack.enter_async_context(open_link(broker, state.run_id))
         folder.set_contact(
             Contact(pid=os.getpid(), run_id=state.run_id, broker=link.broker, token=link.token)
@@ -96,15 +105,28 @@ class _Race:
                 await self._recovery.recover_on_resume()
                 others = {key: info for key, info in host.infos.items() if key}
                 await emit(events.ModelReady(model=host.infos[""], others=others))
-                async with background(self._recovery.watch()):
-                    ending = await first_to_end(self._race_teams(), self._watch_clock())
-                if ending.status == "finished":
-                    self._recorder.clock.stop()
-                    await self._recovery.before_grading()
-                    await grade(self._folder, state, self._judge, emit)
-                return ending
+                return await self._race_and_grade()
         except Exception as error:
             return events.RunEnded(status="failed", reason=_explain(error, self._folder))
+
+    async def _race_and_grade(self) -> events.RunEnded:
+        """A target counts only if the best still reaches it after the grading."""
+        recorder = self._recorder
+        while True:
+            async with background(self._recovery.watch()):
+                ending = await first_to_end(
+                    self._race_teams(), self._watch_clock(), self._watch_best()
+                )
+            if ending.status != "finished":
+                return ending
+            recorder.clock.stop()
+            await self._recovery.before_grading()
+            await grade(self._folder, self._state, self._judge, recorder.emit)
+            if ending is not _AT_TARGET or has_reached_target(self._state):
+                return ending
+            await recorder.emit(events.Reopened(), events.Notice(text=_SHORT_OF_TARGET))
+            recorder.clock.go_on()
+            self._commands.reopen_race()
 
     async def take_commands(self, stop: asyncio.Event) -> events.RunEnded:
         async with background(self._hear(stop)):
@@ -142,6 +164,14 @@ class _Race:
         await until_time_is_up(self._recorder)
         self._commands.close_race()
         return events.RunEnded(status="finished", reason="The time is up.")
+
+    async def _watch_best(self) -> events.RunEnded:
+        cause = await until_early_finish(self._recorder)
+        self._commands.close_race()
+        if cause == "target":
+            return _AT_TARGET
+        patience = format_duration(self._state.config.patience or 0)
+        return events.RunEnded(status="finished", reason=f"No new best has come for {patience}.")
 
     def _open_host(self, open_model: OpenModel) -> AbstractAsyncContextManager[TeamHost]:
         state, emit, show = self._state, self._recorder.emit, self._link.show

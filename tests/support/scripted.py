@@ -129,7 +129,14 @@ class Race:
     async def _run(self, launch=None):
         launch = launch or await asyncio.to_thread(self._launch)
         with open(launch.lock):
-            await run_race(self.folder, self._open_model, self.stop, self.listener, launch.broker)
+            await run_race(
+                self.folder,
+                self._open_model,
+                self.stop,
+                self.listener,
+                launch.broker,
+                launch.alerts,
+            )
         return self
 
     def _open_model(self, config, emit, show):

@@ -48,6 +48,7 @@ def run(earlier: str | None, **flags: Any) -> None:
 @click.option("--finish", is_flag=True, default=None, help="Only grade it, as if its time were up.")
 @options.moved_task
 @options.trust
+@flags_for("alert")
 @options.placement
 @options.display
 def resume(run: str, headless: bool, as_json: bool, **flags: Any) -> None:
@@ -100,8 +101,8 @@ def start(
         from teamrace.engine.client.series import plan_series
         from teamrace.tui.cli.series_commands import see_through
 
-        broker = {"broker": config.broker} if config.broker else {}
-        see_through(plan_series(config, tasks, out, prompter), broker, prompter, as_json=as_json)
+        series = plan_series(config, tasks, out, prompter)
+        see_through(series, config.secret_settings(), prompter, as_json=as_json)
     launch = prepare_run(config, prompter, out, earlier)
     _race(launch, headless=headless, as_json=as_json, is_demo=is_demo)
 

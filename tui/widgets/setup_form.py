@@ -94,6 +94,8 @@ class SetupForm(VerticalScroll, can_focus=False):
         yield _entry("time")
         for name in SHARED_OUT:
             yield _entry(name)
+        yield _entry("target")
+        yield _entry("patience")
         yield Static(id="also")
         yield Button("Start the race", id="start", variant="primary", compact=True)
 

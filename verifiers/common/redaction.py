@@ -29,6 +29,6 @@ def redacted_line(line: str) -> str:
     name, equals, value = line.partition("=")
     if not equals:
         name, value = "", line
-    if names_a_secret(line) or "@" in line or holds_key(line):
+    if names_a_secret(line) or "@" in line or "://" in line or holds_key(line):
         value = re.sub("[A-Za-z0-9_-]+", "*", value)
     return redacted(name + equals + value)

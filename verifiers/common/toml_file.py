@@ -19,7 +19,7 @@ MAX_DEPTH = 32
 
 _KEPT_AS_WRITTEN = ("params", "fields", "headers")
 """The keys within these tables are not ours."""
-_MAY_HOLD_KEYS = ("server", "broker", "ray", "headers", "fields", "env")
+_MAY_HOLD_KEYS = ("server", "broker", "alert", "ray", "headers", "fields", "env")
 """An error does not quote the value of these settings."""
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _ENDLESS_KEY = re.compile(rf"(?:^|[\[{{,])(?:[ \t]*+{_KEY_PART}[ \t]*+\.){{200}}", re.MULTILINE)

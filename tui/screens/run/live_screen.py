@@ -1,5 +1,6 @@
 """All teams of a run, side by side. It stays beneath the run's other screens, and follows it."""
 
+import time
 from typing import ClassVar
 
 from rich.text import Text
@@ -8,14 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
+from teamrace.engine.record.news import NewsWatch
 from teamrace.engine.viewing.feed import Feed
 from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.last_visit import Visit, last_visit, note_visit
+from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui import wording
 from teamrace.tui.catching_up import changes_since
 from teamrace.tui.screens.run.feed_screen import Focus, Screens
 from teamrace.tui.screens.run.run_actions import has_result
 from teamrace.tui.screens.run.run_screen import RunScreen
+from teamrace.tui.terminal_notice import ring
 from teamrace.tui.widgets.best_plot import PLOT_KEYS, BestPlot
 from teamrace.tui.widgets.leaderboard import Leaderboard
 from teamrace.tui.widgets.team_grid import TeamGrid
@@ -25,6 +29,7 @@ from teamrace.verifiers.common.errors import UserError
 FORECAST_SECONDS = 120
 NOTICE_SECONDS = 120
 VISIT_SECONDS, GREETING_SECONDS = 10, 30
+NEWS_SECONDS = 1
 
 
 class LiveScreen(RunScreen):
@@ -52,6 +57,7 @@ class LiveScreen(RunScreen):
         self._prospects: tuple[str, str] | None = None
         self._notice: tuple[list[str], float] = ([], 0)
         self._has_begun = False
+        self._news: NewsWatch | None = None
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._plot, self._board, id="standings")
@@ -60,6 +66,7 @@ class LiveScreen(RunScreen):
     def on_mount(self) -> None:
         self._follow()
         self.set_interval(VISIT_SECONDS, self._note_visit)  # A terminal can close without warning.
+        self.set_interval(NEWS_SECONDS, self._ring_for_news)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "move":
@@ -81,6 +88,13 @@ class LiveScreen(RunScreen):
     def _note_visit(self) -> None:
         if self._has_begun and isinstance(self.feed, FolderFeed):
             note_visit(self.state)
+
+    def _ring_for_news(self) -> None:
+        if not (state := self.feed.state) or isinstance(self.feed, ReplayFeed):
+            return
+        self._news = self._news or NewsWatch(state)
+        for text in self._news.look(state, time.monotonic()):
+            ring(self.app, f"teamrace: {text}")
 
     def _greet(self) -> None:
         """Say what has changed since the user last saw this run."""
@@ -107,6 +121,7 @@ class LiveScreen(RunScreen):
         if not self._has_begun:
             self._has_begun = True
             self._greet()
+            self._ring_for_news()
             if self.state.config.debug:
                 self.open("agent")
             elif self.state.config.is_comparison:
