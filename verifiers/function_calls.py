@@ -26,6 +26,10 @@ class AnswerFault(BaseException):
     """Not an Exception, so that a scorer's own handlers let it through."""
 
 
+class AnswerEnded(AnswerFault):
+    """The answer's process is gone."""
+
+
 def send(stream: BufferedIOBase, message: object) -> None:
     buffers: list[bytes] = []
 
@@ -109,11 +113,11 @@ class Answer:
         try:
             send(self._stream, [name, arguments, named])
         except OSError:
-            raise AnswerFault("The answer ended.") from None
+            raise AnswerEnded from None
         try:
             error, result = receive(self._stream, MAX_RESULT_BYTES)
         except (EOFError, OSError):
-            raise AnswerFault("The answer ended.") from None
+            raise AnswerEnded from None
         except Exception as fault:  # It can send anything.
             raise AnswerFault(f"What {name} returned cannot be read: {fault}.") from None
         if error:

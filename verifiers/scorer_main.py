@@ -39,10 +39,10 @@ def call_answer(function: Callable[..., object], question: dict[str, Any]) -> di
     calls = runpy.run_path(str(Path(__file__).with_name("function_calls.py")))
     try:
         return to_verdict(function(calls["Answer"](question["channel"]), **question["params"]))
+    except (calls["AnswerEnded"], EOFError, ConnectionError):  # A scorer may use the socket itself.
+        return to_verdict("The answer ended.") | {"cause": "answer_ended"}
     except calls["AnswerFault"] as fault:
         return to_verdict(str(fault))
-    except (EOFError, ConnectionError):  # The scorer had taken the socket for itself.
-        return to_verdict("The answer ended.")
 
 
 def judge(scorer: Path, question: dict[str, Any]) -> dict[str, object]:

@@ -24,7 +24,6 @@ from teamrace.verifiers.verdict import MAX_FEEDBACK, Outcome, Verdict, ruling
 
 _SCORER_MAIN = Path(__file__).with_name("scorer_main.py").resolve()
 _CALLS = _SCORER_MAIN.with_name("function_calls.py")
-_ENDED = "The answer ended."
 _NOT_THERE = re.compile(rb"command not found|\Abash: ")
 _OWN_EXIT_CODES = range(1, 126)  # The rest mean that it could not start, or was killed.
 
@@ -108,7 +107,7 @@ class FunctionScorer(_Scorer):
                 try:
                     scorer = replace(self, sandbox=sandbox, limits=limits, timed=False)
                     verdict = await scorer._ask(folder, channel=ours.fileno())
-                    if verdict.outcome == "invalid" and verdict.feedback == _ENDED:
+                    if verdict.cause == "answer_ended":
                         result = await serving
                         return ruling("invalid", f"The answer {result.ending}.\n{result.output}")
                     return verdict
@@ -127,7 +126,8 @@ class FunctionScorer(_Scorer):
             written = json.loads(Folder(folder).read(f"{STATE_FOLDER}/verdict.json", 4 * MIB))
             if result.ok and written.pop("seal") == seal:
                 printed = storable(cut_middle(result.output.strip(), MAX_FEEDBACK))
-                return ruling(**written).model_copy(update={"printed": printed})
+                cause = "answer_ended" if written.pop("cause", None) else None
+                return ruling(**written).model_copy(update={"printed": printed, "cause": cause})
         except (FileToolError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             pass
         report = f"The scorer {result.ending} and gave no verdict.\n{result.output}"

@@ -12,7 +12,7 @@ from teamrace.verifiers.picture import Picture
 MAX_FEEDBACK = 4000
 
 Outcome = Literal["valid", "invalid", "failure"]
-Cause = Literal["machine", "scorer_edited"]
+Cause = Literal["machine", "scorer_edited", "answer_ended"]
 
 
 class Verdict(BaseModel):
@@ -24,7 +24,7 @@ class Verdict(BaseModel):
     score: FiniteFloat | None = None
     feedback: str = ""
     cause: Cause | None = None
-    """Why it is a failure, if the scorer is not at fault."""
+    """Why there is no score, if the scorer is not at fault."""
     picture: Picture | None = None
     picture_fault: str = ""
     """Why a picture was left out. That never changes the verdict."""
