@@ -29,7 +29,7 @@ def commands_of(program):
             words.whitespace_split = True
             command = []
             for word in [*words, ";"]:
-                if word not in (";", "&&", "|", ">"):
+                if word not in (";", "&&", "||", "|", ">"):
                     command.append(word)
                     continue
                 if program in command:

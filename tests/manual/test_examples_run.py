@@ -8,8 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import teamrace
+from support import processes
 from support.manual import example
 from support.mock_server import mock_server, tool_call
 from support.tasks import git, write_files, write_repository, write_task
@@ -98,6 +100,33 @@ def test_a_race_is_resumed_built_on_exported_and_verified(tmp_path):
     printed = in_a_shell(text, tmp_path, [tool_call("submit", answer={"circles": circles})])
     assert json.loads((tmp_path / "best.json").read_text()) == {"circles": circles}
     assert "Valid. Score: 1.625" in printed
+
+
+def test_the_skill_writes_checks_races_and_collects_a_task(tmp_path):
+    parts = ("mkdir -p split", "wrong.json", "result.json", "best.json")
+    text = "".join(example("SKILL.md", words) for words in parts)
+    printed = in_a_shell(text, tmp_path, [tool_call("submit", answer={"left": [0, 1]})])
+    assert "split: ok" in printed
+    assert "It is refused" in printed
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert (result["status"], result["best"]["score"]) == ("finished", 0)
+    assert json.loads((tmp_path / "best.json").read_text()) == {"left": [0, 1]}
+
+
+@pytest.mark.parametrize(("agent", "folder"), [("claude", ".claude"), ("Codex", ".agents")])
+def test_the_skill_is_installed_and_an_edit_is_kept(tmp_path, agent, folder):
+    def install(*flags):
+        variables = os.environ | {"HOME": str(tmp_path), "CLAUDE_CONFIG_DIR": ""}
+        return processes.teamrace("skill", agent, *flags, env=variables).returncode
+
+    file = tmp_path / folder / "skills/teamrace/SKILL.md"
+    assert install() == 0
+    assert yaml.safe_load(file.read_text().split("---")[1]).keys() == {"name", "description"}
+    file.write_text("Mine.")
+    assert install() == 2
+    assert file.read_text() == "Mine."
+    assert install("--force") == 0
+    assert "teamrace tasks check" in file.read_text()
 
 
 def test_the_shell_learns_to_complete(tmp_path):

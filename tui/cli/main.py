@@ -20,6 +20,7 @@ _MODULES = {
     "tasks": ("verify", "tasks"),
     "machine": ("models", "doctor"),
     "setup_command": ("setup",),
+    "skill_command": ("skill",),
     "theme_commands": ("themes",),
     "bench": ("bench",),
 }
