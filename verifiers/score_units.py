@@ -35,6 +35,10 @@ def unit_after(text: str) -> str:
     return found[1] if found and any(part in _UNITS for part in found[1].split("/")) else ""
 
 
+def is_time(unit: str) -> bool:
+    return _measure(unit)[0] == ("time", "")
+
+
 def converted(value: float, unit: str, wanted: str) -> float:
     """Raises a ValueError whose message completes "The command …"."""
     (kind, size), (wanted_kind, wanted_size) = _measure(unit), _measure(wanted)

@@ -32,6 +32,8 @@ class Verdict(BaseModel):
     """The other named values that a scoring command printed."""
     reading: dict[str, Any] | None = None
     """Which of the printed numbers is the score, as the fields of a `Reading`."""
+    choices: dict[str, str] = {}
+    """If it is unclear which number is the score: each metric, with the number that it picks."""
     touches: str = ""
     """What a patch changes, in a sentence."""
     printed: str = ""

@@ -31,6 +31,7 @@ from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
+from teamrace.tasks.preparing.settling import WhichScoreError, settled
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
@@ -45,7 +46,13 @@ def prepare_run(
     """
     folder = run_blocking(check_surroundings(config, out))
     prompter.obtain_consent([choose_task(config)], confined=config.sandbox)
-    checked = try_task(config, prompter.tell, earlier)
+    try:
+        checked = try_task(config, prompter.tell, earlier)
+    except WhichScoreError as question:
+        if not (metric := prompter.choose_score(question.choices)):
+            raise
+        config = config.model_copy(update={"metric": metric})
+        checked = try_task(config, prompter.tell, earlier)
     require_possible_finish(config, _facts(checked))
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
     lacks = shortages(config, size, checked.baseline, folder.path)
@@ -86,7 +93,7 @@ def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) ->
     ready = make_ready(choose_task(config), confined=config.sandbox, tell=tell)
     if ready.task.UNTOUCHED is not None or ready.task.example("starter", ready.folder):
         tell(f"Scoring the {ready.STARTING_POINT}.")
-    baseline = run_blocking(measure_baseline(ready))
+    ready, baseline = run_blocking(settled(ready, measure_baseline))
     head_start = run_blocking(_head_start(ready, baseline, earlier)) if earlier else None
     return CheckedTask(ready, baseline, head_start)
 

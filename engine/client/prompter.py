@@ -59,6 +59,10 @@ class Prompter:
         """False if there is nobody to ask."""
         return False
 
+    def choose_score(self, choices: dict[str, str]) -> str | None:
+        """Ask which printed number is the score. Return its key, or None with nobody to ask."""
+        return None
+
     def introduce(self, checked: "CheckedTask") -> None:
         """The task works, and its baseline is known."""
 

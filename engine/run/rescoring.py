@@ -26,6 +26,7 @@ from teamrace.tasks.preparing.baseline import PATIENCE_SECONDS, measure_baseline
 from teamrace.tasks.preparing.noise import Baseline, differ
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
+from teamrace.tasks.preparing.settling import settled
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.verifier import Verifier
 
@@ -77,7 +78,7 @@ async def facts_now(folder: RunFolder, state: RunState, ready: ReadyTask) -> eve
     verifier = ready.verifier()
     update: dict[str, object] = {}
     if not (ready.snapshot_folder or is_same_scorer(state, folder, verifier)):
-        baseline = await measure_baseline(ready)
+        _, baseline = await settled(ready, measure_baseline)
         update = {"baseline": baseline, "floor": ready.task.floor_given(baseline.score)}
         if start := state.task.head_start:
             answer = folder.answer(start.file, start.sha256)

@@ -76,7 +76,7 @@ class TaskChoice(Needs):
         str | None,
         Setting(
             "task",
-            "Repository: it prints the score last.",
+            "Repository: it prints the score.",
             "COMMAND",
             label="Score",
             hint="prints the score",

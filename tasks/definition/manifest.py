@@ -143,10 +143,10 @@ class Needs(_Table):
         str | None,
         Setting(
             "task",
-            "Which printed value is the score. By default, the last number.",
+            "Which printed value or benchmark is the score.",
             "NAME",
             label="Metric",
-            hint="the last number",
+            hint="if several are printed",
         ),
     ] = None
     timed: Annotated[

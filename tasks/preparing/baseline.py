@@ -9,6 +9,7 @@ from teamrace.tasks.definition.task import Example, Task
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.refusals import explain_failure
+from teamrace.tasks.preparing.settling import require_settled
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.printed_score import Reading
@@ -46,10 +47,11 @@ async def judge_example(ready: ReadyTask, verifier: Verifier, name: Example) -> 
 
 
 async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Verdict]:
-    """Judge an example several times, or until a verdict is not valid."""
+    """Judge an example several times, or until a verdict is not valid. Call it in `settled`."""
     started = time.monotonic()
     verdicts = []
     while verdict := await judge_example(ready, verifier, name):
+        require_settled(ready.task, verdict)
         verdicts.append(verdict)
         if verdict.valid and ready.task.UNTOUCHED is not None and ready.task.manifest.timed:
             return await _time_repeatedly(verifier, ready.task.UNTOUCHED)

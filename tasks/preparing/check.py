@@ -1,6 +1,7 @@
 """Try a task without a model, and say what is wrong with it."""
 
 import asyncio
+import functools
 import re
 from dataclasses import dataclass, field
 from typing import Literal
@@ -22,6 +23,7 @@ from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.refusals import explain_failure
+from teamrace.tasks.preparing.settling import settled
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.toolchain import UnavailableError
 from teamrace.tasks.preparing.wishes import wishes_of
@@ -81,7 +83,11 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
     if ready.task.UNTOUCHED is None and (trial := await verifier.try_scorer()).outcome == "failure":
         report.findings.append(("problem", trial.feedback))
         return report
-    await _check_examples(report, ready, verifier)
+    try:
+        ready, _ = await settled(ready, functools.partial(_check_examples, report))
+    except UserError as error:
+        report.findings.append(("problem", str(error)))
+        return report
     if ready.empty_answers:
         await _check_empty(report, ready, verifier)
     baseline = report.measured.get("starter", Baseline())
@@ -128,7 +134,8 @@ def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
     return found
 
 
-async def _check_examples(report: Report, ready: ReadyTask, verifier: Verifier) -> None:
+async def _check_examples(report: Report, ready: ReadyTask) -> None:
+    verifier = ready.verifier(timed=bool(ready.task.manifest.timed))
     manifest, say = ready.task.manifest, report.findings.append
     names: tuple[Example, ...] = ("starter", "reference")
     for name in names:
@@ -178,7 +185,12 @@ def describe(measured: Baseline, ready: ReadyTask) -> str:
     unit = "s" if ready.holds_clock else reading.unit if reading else ""
     source = f', read from "{reading.line}"' if reading else ""
     others = ", ".join(f"{name} {value:g}" for name, value in measured.values.items())
-    if others and not ready.task.manifest.metric:
+    if reading and reading.format:
+        better = "lower" if reading.goal == "min" else "higher"
+        source = f". That is {reading.subject} from {reading.format}, and {better} is better"
+        if others:
+            source += f". In {unit}: {others}. --metric NAME takes one of those instead"
+    elif others and not ready.task.manifest.metric:
         source += f". It also printed {others}; --metric NAME takes one of those instead"
     score = f"{measured.score:.6g} {unit}".strip()
     return f"{score}, with {noise} over {len(measured.scores)} repeats{source}"

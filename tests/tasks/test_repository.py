@@ -260,7 +260,7 @@ async def test_an_environment_that_the_set_up_makes_is_shared_and_imports_the_co
     [
         ({"check": "echo it broke; exit 3"}, "check exited with code 3.\nit broke"),
         ({"score": "echo none"}, "printed no number"),
-        ({"score": "echo 3 of 4"}, "total of a fraction.*--metric NAME"),
+        ({"score": "echo 3 of 4"}, "several numbers.*\n  --metric -2: 3 in"),
         ({"score": "python -c 'import nowhere'"}, "--package nowhere"),
         ({"score": "nosuchtool"}, "nosuchtool is not on your own PATH"),
         ({"score": "sleep 9", "limits": {"seconds": 0.1}}, "--limit seconds="),

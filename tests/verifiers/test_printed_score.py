@@ -5,42 +5,68 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.verifiers.printed_score import ScoreReader
+from teamrace.verifiers.printed_score import Reading, ScoreReader, UnclearScoreError
 
-FORMS = ["{}", "3 runs\nscore: {}\n", "t={}s", "\x1b[32m{}\x1b[0m\r\n", "It is {}.", "{} on x86_64"]
+FORMS = ["{}", "Done.\nscore: {}\n", "t={}s", "\x1b[32m{}\x1b[0m\r\n", "It is {}.", "{} on x86_64"]
 
 
-def last_number(printed):
+def only_number(printed):
     return ScoreReader().read(printed)[0].value
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False) | st.integers(), st.sampled_from(FORMS))
-def test_the_last_number_is_read_back_exactly(number, form):
-    assert last_number(form.format(number).encode()) == float(number)
+def test_the_only_number_is_read_back_exactly(number, form):
+    assert only_number(form.format(number).encode()) == float(number)
 
 
 @pytest.mark.parametrize(
     ("printed", "reason"),
     [
         ("", "no number"),
-        ("1 run, score nan", "not a finite"),
-        ("3 then -Inf", "not a finite"),
+        ("score nan", "not a finite"),
+        ("-Inf", "not a finite"),
         ("1e999", "not a finite"),
-        ("1,234", "several numbers"),
-        ("0,5", "several numbers"),
-        ("1.2.3", "several numbers"),
-        ("cost: 4.1e-3 (n=7)", "aside in brackets. It printed: cost=4.1e-3, n=7. .* --metric cost"),
-        ("9.5 ± 0.2 ms", "margin of error.*--metric NAME"),
-        ("9.5 +/- 0.2", "margin of error"),
-        ("passed: 41/50", "total of a fraction.*--metric passed"),
-        ("cost 3\n2030-05-06 10:11:12 INFO bye", "time or a date"),
-        ("score=0.5\nDone in 3 s", "called the score.*--metric score"),
-        ("loss: 0.4\nseed: 7", "seed is unlikely.*--metric loss"),
+        ("1,234", "could mean several numbers"),
+        ("0,5", "could mean several numbers"),
+        ("1.2.3", "could mean several numbers"),
     ],
 )
-def test_no_score_is_guessed(printed, reason):
+def test_what_is_no_number_is_refused(printed, reason):
     with pytest.raises(ValueError, match=reason):
-        last_number(printed.encode())
+        only_number(printed.encode())
+
+
+@pytest.mark.parametrize(
+    ("printed", "offered"),
+    [
+        ("cost: 4.1e-3 (n=7)", {"cost": 0.0041, "n": 7}),
+        ("9.5 ± 0.2 ms", {"-2": 9.5, "ms": 0.2}),
+        ("passed: 41/50", {"passed": 41, "last": 50}),
+        ("0.52 seconds for 1000 items", {"seconds": 0.52, "for": 1000}),
+        ("1 234 567 ops", {"ops": 1234567}),
+        ("loss: 0.4\nloss: 0.3\nseed: 7", {"loss": 0.3, "seed": 7}),
+        ("step 1\n0.4", {"step": 1, "last": 0.4}),
+        ("3\n5\n8", {"-3": 3, "-2": 5, "last": 8}),
+    ],
+)
+def test_no_score_is_guessed_and_each_choice_picks_its_number(printed, offered):
+    with pytest.raises(UnclearScoreError) as refusal:
+        only_number(printed.encode())
+    choices = refusal.value.choices
+    assert {each: ScoreReader(each).read(printed.encode())[0].value for each in choices} == offered
+
+
+@pytest.mark.parametrize("last_line", ["0.75", "score: 0.75", "Score 0.75 s"])
+def test_a_task_s_own_scorer_may_end_with_the_score_alone(last_line):
+    reader = ScoreReader(is_trusted=True)
+    assert reader.read(f"3 of 4 hold\n{last_line}".encode())[0].value == 0.75
+    with pytest.raises(UnclearScoreError):
+        reader.read(f"{last_line}\nDone in 3 s".encode())
+
+
+def test_a_run_of_an_earlier_release_keeps_taking_the_only_number():
+    stored = Reading(value=10, label="cost", line="3 files cost 10")
+    assert ScoreReader(None, stored).read(b"3 files cost 4")[0].value == 4
 
 
 @pytest.mark.parametrize(
@@ -49,8 +75,9 @@ def test_no_score_is_guessed(printed, reason):
         ("epoch 30 loss 0.25", None, 0.25, {}),
         ("user 2m3.5s", None, 123.5, {}),
         ("20 loops, best of 5: 13.1 msec per loop", None, 13.1, {}),
-        ("[12:00:01] 3 files (score=0.9)", None, 0.9, {}),
-        ("[3/3] cost 17", None, 17, {}),
+        ("[12:00:01] 3 files (score=0.9)", "score", 0.9, {}),
+        ("[3/3] cost 17", "cost", 17, {}),
+        ("4 5 6", "2", 5, {}),
         ("val_bpb:  0.5\nsteps: 40\npeak mb: 8", "val_bpb", 0.5, {"steps": 40, "peak mb": 8}),
         ('{"a":1,"Rate":2.5e1,"b":{"c":-3}}', "rate", 25, {"a": 1, "c": -3}),
         ("METRIC total_ms=7 rate=2\nMETRIC total_ms=6", "total_ms", 6, {"rate": 2}),
@@ -80,6 +107,7 @@ def after(baseline, printed, metric=None):
         ("took 2 ms", "took 2 MB", None),
         ("took 2 ms", "took 2", None),
         ("cost 10", "cost 10\ncache hits 0", None),
+        ("cost 10", "cost 10\ncost 0", None),
     ],
 )
 def test_a_later_score_is_converted_to_the_baseline_s_unit_or_refused(baseline, printed, score):
@@ -91,11 +119,11 @@ def test_a_later_score_is_converted_to_the_baseline_s_unit_or_refused(baseline, 
 
 
 def test_a_missing_metric_lists_the_names():
-    with pytest.raises(ValueError, match="The names are: speed, size"):
+    with pytest.raises(ValueError, match=r"--metric speed: 1 (.|\n)*--metric size: 2"):
         ScoreReader("sped").read(b"speed: 1\nsize: 2")
 
 
-@given(st.text('0123456789.,:=/±()e-+ \nabms{}"') | st.text(), st.sampled_from([None, "a"]))
+@given(st.text('0123456789.,:=/±()e-+ \nabms{}"') | st.text(), st.sampled_from([None, "a", "-2"]))
 def test_any_output_gives_a_finite_score_or_a_reason(printed, metric):
     with contextlib.suppress(ValueError):
         assert math.isfinite(ScoreReader(metric).read(printed.encode())[0].value)

@@ -1,5 +1,6 @@
 """What the command line tells and asks while a run is prepared or a model is downloaded."""
 
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -33,6 +34,17 @@ class TerminalPrompter(Prompter):
         if not click.confirm("Allow this?", default=False, err=True):
             raise UserError("That was not allowed.", "Nothing of the task has run.")
         return True
+
+    def choose_score(self, choices: dict[str, str]) -> str | None:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return None
+        output.tell("Which of these is the score?", "yellow")
+        for number, (metric, text) in enumerate(choices.items(), start=1):
+            output.tell(f"{number:3}. {metric}: {text}")
+        number = click.prompt("Its row", type=click.IntRange(1, len(choices)), err=True)
+        metric = list(choices)[number - 1]
+        output.tell(f"Next time, --metric {shlex.quote(metric)} skips this question.")
+        return metric
 
     def introduce(self, checked: "CheckedTask") -> None:
         from teamrace.tui.introduction import introduction

@@ -30,6 +30,7 @@ from teamrace.tasks.preparing.consent import Question
 from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.screens.score_dialog import ScoreDialog
 from teamrace.tui.screens.trust_dialog import ALLOW, TrustDialog
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
@@ -99,6 +100,11 @@ class _ScreenPrompter(Prompter):
         self._require_button(lambda: TrustDialog(question), ALLOW)
         return True
 
+    def choose_score(self, choices: dict[str, str]) -> str:
+        if not (metric := self._answer_to(lambda: ScoreDialog(choices))):
+            raise _CancelledError
+        return metric
+
     def introduce(self, checked: CheckedTask) -> None:
         lines = introduction(checked)
         if secrets := checked.ready.secrets:  # What `tell` said of them has gone by.
@@ -134,6 +140,10 @@ class _ScreenPrompter(Prompter):
 
     def _require_button(self, dialog: Callable[[], Dialog], button: str) -> None:
         """Ask, and cancel the start unless the user presses that button."""
+        if self._answer_to(dialog) != button:
+            raise _CancelledError
+
+    def _answer_to(self, dialog: Callable[[], ModalScreen[str]]) -> str | None:
         self._check_not_cancelled()
         answer: Future[str | None] = Future()
 
@@ -141,8 +151,7 @@ class _ScreenPrompter(Prompter):
             self._app.push_screen(dialog(), answer.set_result)
 
         self._app.call_from_thread(ask)
-        if answer.result() != button:
-            raise _CancelledError
+        return answer.result()
 
     def _check_not_cancelled(self) -> None:
         if self.is_cancelled:

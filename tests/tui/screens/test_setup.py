@@ -82,10 +82,17 @@ async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
             await showing(app, "6 agents")
             fill(app, own_task=repo, server=server.url, teams=1, team_size=1, agent_turns=2)
             await showing(app, "That folder is not a task")
-            fill(app, goal="Spend less.", check="sh tests/check.sh", score="cat cost")
+            fill(
+                app,
+                goal="Spend less.",
+                check="sh tests/check.sh",
+                score="cat cost; echo; echo 3 runs",
+            )
             app.screen.query_one("#minimize").value = True
             await showing(app, "Lower is better")
             await pilot.press("ctrl+s")
+            await showing(app, "Which number is the score?", "runs: 3")
+            await pilot.press("down", "enter")
             await showing(app, "Baseline: 10", "tests/check.sh", "not committed: .env")
             await pilot.press("enter")
             await showing(app, "Best score 4,", "baseline: 10", "git apply")
