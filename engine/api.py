@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from teamrace.engine.client import new_run, resuming
+from teamrace.engine.client.draft_review import Draft, accept_unasked
 from teamrace.engine.client.launch import start_detached
+from teamrace.engine.client.new_draft import draft_config, order_problem, prepare_draft
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.client.run_handle import Run, RunFailedError
 from teamrace.engine.client.series import Series, plan_series, race_series
@@ -76,6 +78,31 @@ def start(
         return Run(start_detached(launch).path)
 
 
+def draft(
+    sentence: str,
+    *paths: PathLike | Sequence[PathLike],
+    out: PathLike,
+    config: PathLike | None = None,
+    tell: Tell | None = None,
+    **settings: Any,
+) -> Draft:
+    """Have an agent write a task from a sentence and files, into the new folder `out`.
+
+    >>> teamrace.run(teamrace.draft("Seat these guests at 6 tables", "guests.csv", out="seating"))
+
+    The settings are those of the budget and the model. Raises RunFailedError if no draft passed
+    its check. `resume` then goes on with the error's `run`, and writes the folder.
+    """
+    named = [[each] if isinstance(each, str | os.PathLike) else each for each in paths]
+    files = [os.fspath(path) for group in named for path in group]
+    with _explained():
+        order = order_problem(sentence, files, os.fspath(out))
+        run_config = draft_config(order, _plain(settings), str, Path(config) if config else None)
+        folder = start_detached(prepare_draft(run_config, Prompter(tell)))
+        _see_through(Run(folder.path))
+        return accept_unasked(folder)
+
+
 def compare(
     task: PathLike | None = None, *, config: PathLike | None = None, **settings: Any
 ) -> Run:
@@ -133,7 +160,11 @@ def resume(run: PathLike, *, wait: bool = True, tell: Tell | None = None, **sett
         with contextlib.suppress(resuming.NothingLeftError):
             if launch := resuming.prepare_resume(folder, _plain(settings), str, Prompter(tell)):
                 start_detached(launch)
-    return _see_through(Run(folder.path)) if wait else Run(folder.path)
+        if wait:
+            _see_through(Run(folder.path))
+            if folder.state().config.drafting:
+                accept_unasked(folder)
+    return Run(folder.path)
 
 
 def open_run(run: PathLike) -> Run:

@@ -195,6 +195,8 @@ def best(state: RunState, *, rounded: bool = False) -> str:
 
 def _result(state: RunState, *, rounded: bool) -> str:
     found = state.best
+    if order := state.config.drafting:
+        return f"Its draft is for {order.out}." if found else "No draft has passed its check yet."
     leader = state.ranking()[0]
     if state.task.graded_at_deadline and state.status != "finished" and not leader.best:
         return "It is graded at the deadline, or by `teamrace resume --finish`."
@@ -215,7 +217,7 @@ def _result(state: RunState, *, rounded: bool) -> str:
 
 def _evidence(state: RunState) -> Iterator[str]:
     """What else is known of the best."""
-    if not (found := state.best):
+    if not (found := state.best) or state.config.drafting:
         return
     if others := ", ".join(f"{name} {value:g}" for name, value in found.values.items()):
         yield f"It also printed {others}."

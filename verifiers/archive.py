@@ -16,7 +16,9 @@ MAX_ENTRIES = 10_000
 _LEFT_OUT = (STATE_FOLDER, "__pycache__", ".git")
 
 
-def pack(root: Path, max_bytes: int, within: Folder | None = None) -> bytes:
+def pack(
+    root: Path, max_bytes: int, within: Folder | None = None, *, with_hidden: bool = True
+) -> bytes:
     """Pack a folder. The same files always give the same bytes.
 
     Files are read through `within`, so that a running job cannot swap in a link that leaves it.
@@ -26,6 +28,9 @@ def pack(root: Path, max_bytes: int, within: Folder | None = None) -> bytes:
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for parent, folders, files in os.walk(root):
             folders[:] = sorted(name for name in folders if name not in _LEFT_OUT)
+            if not with_hidden:
+                folders[:] = [name for name in folders if not name.startswith(".")]
+                files = [name for name in files if not name.startswith(".")]
             for path in sorted(Path(parent, name) for name in folders + files):
                 entries += 1
                 name, mode = path.relative_to(root).as_posix(), path.lstat().st_mode
@@ -50,6 +55,12 @@ def unpack(packed: bytes, root: Path, max_bytes: int) -> None:
                     folder.write(member.name, file.read(), executable=bool(member.mode & 0o100))
     except (tarfile.TarError, FileToolError) as error:
         raise InvalidAnswerError(f"The answer is not a folder or its tar file: {error}") from None
+
+
+def contents(packed: bytes) -> dict[str, bytes]:
+    """Each file of an archive that `pack` made, by its name."""
+    with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
+        return {each.name: file.read() for each in archive if (file := archive.extractfile(each))}
 
 
 def check_size(size: int, max_bytes: int) -> None:

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
+from referencing import Registry
 
 from teamrace.verifiers.answer_form import form_in_words
 from teamrace.verifiers.common.text import decode, shorten
@@ -45,7 +46,9 @@ def read_answer(data: bytes, schema: dict[str, Any] | None) -> Any:
             f"The answer is not valid JSON: {error.msg} at line {error.lineno}, "
             f"column {error.colno}.{hint}"
         ) from None
-    if schema and (fault := next(Draft202012Validator(schema).iter_errors(answer), None)):
+    # With no registry of its own, it would fetch any address that the schema names.
+    validator = Draft202012Validator(schema or {}, registry=Registry())
+    if fault := next(validator.iter_errors(answer), None):
         raise InvalidAnswerError(_describe(fault))
     return answer
 

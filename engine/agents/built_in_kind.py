@@ -5,7 +5,7 @@ from teamrace.engine.agents.agent import Agent
 from teamrace.engine.agents.context_window import ContextWindow
 from teamrace.engine.agents.dialogue import Dialogue
 from teamrace.engine.config.team_shapes import TeamSpec
-from teamrace.engine.models.protocol import Brief, Tool
+from teamrace.engine.models.protocol import Brief, Tool, too_small_to_draft
 from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.teams.budget import Budget
 from teamrace.engine.teams.member import Workspace
@@ -21,6 +21,8 @@ class BuiltInKind:
     def brief(self, resources: TeamResources, spec: TeamSpec) -> Brief:
         task, has_forum = resources.ready.task, spec.size > 1
         constrained = resources.model.info.constrained
+        if constrained and task.IS_DRAFT:
+            raise too_small_to_draft(resources.model.info.name)
         tools = free_tools(task, forum=has_forum)
         if constrained:
             tools = [_unnarrowed(t) for t in constrained_tools(task, forum=has_forum, posts=[1])]

@@ -114,6 +114,8 @@ class Dialogue:
         return hint is not None
 
     def spent_budget(self, most_input: int) -> events.BudgetKind | None:
+        if self.workspace.task.IS_DRAFT and self.workspace.best_score is not None:
+            return "passed"
         self.budget.spec = self.workspace.gate.control.spec
         return self.budget.exhausted(most_input)
 

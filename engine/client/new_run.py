@@ -25,11 +25,11 @@ from teamrace.engine.run.rescoring import measure_head_start
 from teamrace.engine.scoring.judge import NoScoreError
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
+from teamrace.tasks.drafting.draft_kinds import ready_for_agents
 from teamrace.tasks.loading.catalogue import choose_task, lasting_name
 from teamrace.tasks.preparing.baseline import measure_baseline
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
-from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.settling import WhichScoreError, settled
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
@@ -90,7 +90,7 @@ async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
 
 def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) -> CheckedTask:
     """Install, set up and score what agents start from. It blocks, perhaps for minutes."""
-    ready = make_ready(choose_task(config), confined=config.sandbox, tell=tell)
+    ready = ready_for_agents(choose_task(config), confined=config.sandbox, tell=tell)
     if ready.task.UNTOUCHED is not None or ready.task.example("starter", ready.folder):
         tell(f"Scoring the {ready.STARTING_POINT}.")
     ready, baseline = run_blocking(settled(ready, measure_baseline))

@@ -28,9 +28,9 @@ from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import stored_task
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.task import Repository
+from teamrace.tasks.drafting.draft_kinds import ready_for_agents
 from teamrace.tasks.loading.catalogue import lasting_name
 from teamrace.tasks.preparing.consent import as_stored
-from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import Tell, restore_snapshot
 from teamrace.verifiers.common.errors import UserError, suggest
@@ -107,6 +107,8 @@ def _new_budget(
     state: RunState, settings: Mapping[str, Any], name_of: Callable[[str], str]
 ) -> list[events.AnyEvent]:
     """Return the events that change the budget, and apply them to `state`."""
+    if state.config.drafting and state.winner:
+        raise NothingLeftError("The draft has passed its check.", "It needs no more work.")
     budget = {key: settings[key] for key in BUDGETS if key in settings}
     if settings.get("finish") and budget:
         raise UserError("--finish ends the run now.", "Leave out the budget.")
@@ -171,7 +173,7 @@ def _task(
         if not state.paths.task_copy:
             raise UserError("This run did not keep its copy of the repository.", _NEW_RUN)
         copy = restore_snapshot(folder.task_copy, state.paths.task_copy.name)
-    return make_ready(task, confined=config.sandbox, tell=tell, copy=copy), copy
+    return ready_for_agents(task, confined=config.sandbox, tell=tell, copy=copy), copy
 
 
 def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunConfig, Path | None]:

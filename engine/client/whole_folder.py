@@ -14,11 +14,15 @@ from teamrace.verifiers.common.scratch import removal_command
 _AFTER_STDIN_CLOSES = ("/bin/sh", "-c", 'read -r _; exec "$@"', "sh")
 
 
+def require_unused(target: Path) -> None:
+    if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
+        raise UserError(f"{target} is not an empty folder.", "Name a new or empty one.")
+
+
 @contextlib.contextmanager
 def whole_folder(target: Path) -> Iterator[Path]:
     """Yield a draft to fill. It then takes the place of `target`, which is new or empty."""
-    if os.path.lexists(target) and not (target.is_dir() and not any(target.iterdir())):
-        raise UserError(f"{target} is not an empty folder.", "Name a new or empty one.")
+    require_unused(target)
     target = target.resolve()
     # A mount point cannot be replaced, and a shell would be left in a folder that is gone.
     must_stay = target.exists() and (os.path.ismount(target) or target.samefile("."))

@@ -9,9 +9,17 @@ from pydantic import JsonValue
 from teamrace.engine.config.value_types import Effort
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.speed import Speed
+from teamrace.verifiers.common.errors import UserError
 
 SMALLEST_FREE_MODEL = 1_000_000_000
 TOO_SMALL = "A model this small shows that the machinery works, not that the method does."
+
+
+def too_small_to_draft(name: str) -> UserError:
+    return UserError(
+        f"The model {name} is too small to write a task.",
+        "Name a larger model, or a server. `teamrace tasks new` writes a task for you to edit.",
+    )
 
 
 def is_constrained(setting: Literal["auto", "free", "constrained"], parameters: int | None) -> bool:

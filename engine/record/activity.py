@@ -69,6 +69,8 @@ def _note(event: events.AnyEvent) -> str | None:
             return "context full: handing over"
         case events.JobEnded():
             return f"job {event.id} {event.ending}"
+        case events.AgentEnded(budget="passed"):
+            return "done: the draft has passed its check"
         case events.AgentEnded():
             return f"done: {event.budget} spent"
         case events.ShellOpened():

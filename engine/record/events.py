@@ -21,7 +21,8 @@ from teamrace.tasks.preparing.noise import Baseline
 Ending = Literal["finished", "stopped", "failed"]
 PauseCause = Literal["person", "disk", "verifier", "server"]
 Breakpoint = Literal["invalid", "error", "best"]
-BudgetKind = Literal["turns", "tokens", "dollars"]
+BudgetKind = Literal["turns", "tokens", "dollars", "passed"]
+"""What ends an agent's work: one of its budgets, or a draft that has passed its check."""
 MessageKind = Literal["start", "nudge", "hand_over", "hint", "correction", "program"]
 
 _LATER = ConfigDict(defer_build=True)  # Most commands read no event, and start sooner.

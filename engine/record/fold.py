@@ -150,6 +150,8 @@ def _fold_agent_event(
         case events.Message(kind="start"):
             agent.started_seq = event.seq
             agent.contexts += 1
+        case events.Message(kind="hint") if agent.doing == "done":  # A change to its draft.
+            agent.doing = "turn"
         case events.Turn():
             for spent in (agent.spent, team.spent, state.spent):
                 spent.add(event)

@@ -156,6 +156,8 @@ class _Race:
         if all(agent.doing == "lost" for team in teams for agent in team.agents):
             reason = f"Every agent kept crashing. {teams[0].activity[-1].text}"
             return events.RunEnded(status="failed", reason=reason)
+        if self._state.config.drafting and self._state.best:
+            return events.RunEnded(status="finished", reason="The draft has passed its check.")
         if any(team.stopped or team.lost for team in teams):
             return events.RunEnded(status="finished", reason="No agent is left at work.")
         return events.RunEnded(status="finished", reason="Every agent has spent its budget.")

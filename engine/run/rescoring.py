@@ -21,10 +21,10 @@ from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.engine.scoring.scorekeeper import Scorekeeper
 from teamrace.engine.threads import in_thread
 from teamrace.tasks.definition.task import Task
+from teamrace.tasks.drafting.draft_kinds import ready_for_agents
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.baseline import PATIENCE_SECONDS, measure_baseline
 from teamrace.tasks.preparing.noise import Baseline, differ
-from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.settling import settled
 from teamrace.verifiers.common.errors import UserError
@@ -41,7 +41,9 @@ def stored_task(config: RunConfig) -> Task:
 def ready_task(state: RunState) -> ReadyTask:
     """A task folder as it is now, or a repository as it was when the run began."""
     config = state.config
-    return make_ready(stored_task(config), confined=config.sandbox, copy=state.paths.task_copy)
+    return ready_for_agents(
+        stored_task(config), confined=config.sandbox, copy=state.paths.task_copy
+    )
 
 
 def is_same_scorer(state: RunState, folder: RunFolder, verifier: Verifier) -> bool:

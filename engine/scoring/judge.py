@@ -79,6 +79,8 @@ class Judge:
     @property
     def may_vary(self) -> bool:
         """Only a starter that scored the same each time shows that the scorer is not random."""
+        if self.task.IS_DRAFT:
+            return False
         return self.runs_code or self.baseline.needs_confirming or not self.baseline.scores
 
     def new_comparison(self, risk: float) -> Comparison:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Best",
+    "Draft",
     "Run",
     "RunFailedError",
     "Series",
@@ -21,6 +22,7 @@ __all__ = [
     "Verdict",
     "compare",
     "compare_tasks",
+    "draft",
     "open_run",
     "resume",
     "run",
@@ -29,14 +31,34 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from teamrace.engine.api import compare, compare_tasks, open_run, resume, run, start, verify
+    from teamrace.engine.api import (
+        compare,
+        compare_tasks,
+        draft,
+        open_run,
+        resume,
+        run,
+        start,
+        verify,
+    )
+    from teamrace.engine.client.draft_review import Draft
     from teamrace.engine.client.run_handle import Best, Run, RunFailedError, TeamResult
     from teamrace.engine.client.series import Series
     from teamrace.verifiers.common.errors import UserError
     from teamrace.verifiers.verdict import Verdict
 else:
     _MODULES = {
-        "engine.api": ("compare", "compare_tasks", "open_run", "resume", "run", "start", "verify"),
+        "engine.api": (
+            "compare",
+            "compare_tasks",
+            "draft",
+            "open_run",
+            "resume",
+            "run",
+            "start",
+            "verify",
+        ),
+        "engine.client.draft_review": ("Draft",),
         "engine.client.run_handle": ("Best", "Run", "RunFailedError", "TeamResult"),
         "engine.client.series": ("Series",),
         "verifiers.common.errors": ("UserError",),

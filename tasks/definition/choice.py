@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import Needs, Value, Words
 from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
 
@@ -36,6 +37,8 @@ class TaskChoice(Needs):
     ] = False
     allowed: list[str] = []
     """What a run's task was allowed when the run started. It is no setting of its own."""
+    drafting: DraftOrder | None = None
+    """What the run is to write, if it is no race. It is no setting of its own."""
 
     # These make a task of a git repository.
     goal: Annotated[

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from teamrace.tasks.definition.choice import TaskChoice
+from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import BestKnown, Manifest, Needs, Value
 
 Example = Literal["starter", "reference"]
@@ -27,6 +28,8 @@ class Task:
     """Whether its commands and links are the user's. A task folder's may be a stranger's."""
     UNTOUCHED: ClassVar[bytes | None] = None
     """The answer that changes nothing, if answers are changes."""
+    IS_DRAFT: ClassVar[bool] = False
+    """Whether an answer only has to pass a check. The first that does ends the agent's work."""
 
     folder: Path
     manifest: Manifest
@@ -96,6 +99,15 @@ class Task:
     def settings(self, given: TaskChoice) -> TaskChoice:
         """The settings that a run stores, to load this task again."""
         return given
+
+
+@dataclass(frozen=True, kw_only=True)
+class DraftTask(Task):
+    """The task of writing something for the user, such as another task."""
+
+    IS_DRAFT: ClassVar[bool] = True
+
+    order: DraftOrder
 
 
 @dataclass(frozen=True, kw_only=True)

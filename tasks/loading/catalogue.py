@@ -14,6 +14,7 @@ from teamrace.tasks.importers.coral import is_coral_task, read_coral_task
 from teamrace.tasks.importers.evolve import initial_program, read_imported
 from teamrace.tasks.importers.frontier_cs import is_problem, read_problem
 from teamrace.tasks.loading.built_in import BUILT_IN, built_in_names
+from teamrace.tasks.loading.draft_task import draft_task
 from teamrace.tasks.loading.repository import read_repository
 from teamrace.tasks.loading.task_folder import read_task
 from teamrace.verifiers.common.errors import UserError, suggest
@@ -21,6 +22,8 @@ from teamrace.verifiers.common.errors import UserError, suggest
 
 def choose_task(choice: TaskChoice) -> Task:
     """Load the task that the settings name, with whatever they add to its own needs."""
+    if choice.drafting:
+        return draft_task(choice.drafting, choice.packages)
     typed = choice
     if not is_task_folder(choice.task):
         choice = autoresearch.completed(choice, _folder(choice.task))

@@ -69,8 +69,9 @@ def _read_schema(path: Path, params: Mapping[str, Value]) -> dict[str, Any] | No
 
 
 def _references(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(value.get("$ref"), str):
-        yield value["$ref"]
+    for key in ("$ref", "$dynamicRef"):
+        if isinstance(value, dict) and isinstance(value.get(key), str):
+            yield value[key]
     for inner in value.values() if isinstance(value, dict) else value:
         if isinstance(inner, dict | list):
             yield from _references(inner)

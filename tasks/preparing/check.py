@@ -27,11 +27,14 @@ from teamrace.tasks.preparing.settling import settled
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.toolchain import UnavailableError
 from teamrace.tasks.preparing.wishes import wishes_of
+from teamrace.tasks.preparing.wrong_answers import Trial, try_altered, try_listed
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.comparison import LEAST_GAIN
 from teamrace.verifiers.verifier import Verifier
 
 Level = Literal["ok", "warning", "problem"]
+
+_MOST_OF_A_KIND = 3
 
 LESS_PROTECTED = (
     "Scores are less protected: the scorer may run the answer itself, so an answer could reach "
@@ -45,12 +48,19 @@ class Report:
     findings: list[tuple[Level, str]] = field(default_factory=list)
     measured: dict[Example, Baseline] = field(default_factory=dict)
     available: bool = True
+    is_untried: bool = False
+    """Whether the task has no example, so that its scorer never had to give a score."""
+    listed: list[Trial] = field(default_factory=list)
+    """The answers that the task says are invalid."""
+    altered: list[Trial] = field(default_factory=list)
 
     @property
-    def status(self) -> Literal["ok", "failed", "unavailable"]:
+    def status(self) -> Literal["ok", "untried", "failed", "unavailable"]:
         if not self.available:
             return "unavailable"
-        return "failed" if any(level == "problem" for level, _ in self.findings) else "ok"
+        if any(level == "problem" for level, _ in self.findings):
+            return "failed"
+        return "untried" if self.is_untried else "ok"
 
     def score(self, name: Example) -> float | None:
         return self.measured[name].score if name in self.measured else None
@@ -90,6 +100,7 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
         return report
     if ready.empty_answers:
         await _check_empty(report, ready, verifier)
+        await _check_wrong_answers(report, ready, verifier)
     baseline = report.measured.get("starter", Baseline())
     for wish in wishes_of(task, confined=confined):
         report.findings.append(("ok", f"It is allowed to: {in_words(wish)}"))
@@ -140,6 +151,9 @@ async def _check_examples(report: Report, ready: ReadyTask) -> None:
     names: tuple[Example, ...] = ("starter", "reference")
     for name in names:
         verdicts = await repeat(ready, verifier, name)
+        has_usual_params = ready.task.params == manifest.params_with({}, report.task)
+        if name == "reference" and verdicts and not (verdicts[0].valid or has_usual_params):
+            continue  # It was written for the usual parameters.
         if verdicts and not verdicts[-1].valid:
             is_own = ready.task.origin == "teamrace"
             hint = "" if is_own else f"\n{explain_failure(ready, verdicts[-1].feedback)}"
@@ -162,8 +176,12 @@ async def _check_examples(report: Report, ready: ReadyTask) -> None:
         doubt = f'Is goal = "{manifest.goal}" right?'
         say(("problem", f"The reference does not beat the starter. {doubt}"))
     if not report.findings and ready.task.origin == "teamrace":
+        report.is_untried = True
         file = manifest.file_name or "files"
-        say(("warning", f"There is no starter/{file}, so no valid answer or noise was tried."))
+        say(("warning", f"There is no starter/{file}, so no answer was scored. Add a valid one."))
+    elif report.measured:
+        better = "Higher" if manifest.goal == "max" else "Lower"
+        say(("ok", f"{better} scores are better."))
 
 
 async def _check_empty(report: Report, ready: ReadyTask, verifier: Verifier) -> None:
@@ -177,6 +195,30 @@ async def _check_empty(report: Report, ready: ReadyTask, verifier: Verifier) -> 
             fix = "Return the reason as text, or add a schema.json, so that agents learn why."
             found.append(("warning", f"{label} makes the scorer fail. {cause}. {fix}"))
     report.findings += found or [("ok", "An empty answer is invalid.")]
+
+
+async def _check_wrong_answers(report: Report, ready: ReadyTask, verifier: Verifier) -> None:
+    say = report.findings.append
+    report.listed = await try_listed(ready, verifier)
+    for trial in report.listed:
+        what = f'The invalid answer "{trial.words}"'
+        if trial.verdict.valid:
+            say(("problem", f"{what} is accepted, and scores {trial.verdict.score:g}."))
+        elif trial.verdict.outcome == "failure":
+            say(("problem", f"{what} makes the scorer fail. {trial.reason}."))
+    if report.measured and ready.task.origin == "teamrace":
+        report.altered = await try_altered(ready, verifier, report.measured)
+    crashes = [trial for trial in report.altered if trial.verdict.outcome == "failure"]
+    for trial in crashes[:_MOST_OF_A_KIND]:
+        say(("warning", f"The scorer fails on {trial.words}. {trial.reason}."))
+    suspects = [trial for trial in report.altered if trial.is_suspicious]
+    for trial in suspects[:_MOST_OF_A_KIND]:
+        found = f"The score is suspiciously good, {trial.verdict.score:g}, for {trial.words}."
+        say(("warning", f"{found} Is a rule missing from the scorer?"))
+    trials = report.listed + report.altered
+    if trials and not (crashes or suspects):
+        refused = sum(trial.verdict.outcome == "invalid" for trial in trials)
+        say(("ok", f"The scorer refuses {refused} of {len(trials)} wrong or altered answers."))
 
 
 def describe(measured: Baseline, ready: ReadyTask) -> str:

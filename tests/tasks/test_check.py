@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from support.processes import teamrace
 from support.tasks import ECHO_SCORER, write_task
@@ -8,6 +10,7 @@ from teamrace.engine.client.new_run import try_task
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.loading.catalogue import load_task
+from teamrace.tasks.preparing.alterations import alterations
 from teamrace.tasks.preparing.check import check_task
 from teamrace.tasks.preparing.toolchain import lacking
 from teamrace.verifiers.common.errors import UserError
@@ -21,7 +24,7 @@ def test_a_new_task_works_and_is_never_written_over(tmp_path):
     assert teamrace("tasks", "new", "mine", cwd=tmp_path).returncode == 0
     (report,) = json.loads(teamrace("tasks", "check", "mine", "--json", cwd=tmp_path).stdout)
     assert report["status"] == "ok"
-    assert report["reference_score"] < report["starter_score"]
+    assert {"level": "ok", "text": "Lower scores are better."} in report["findings"]
     assert {finding["level"] for finding in report["findings"]} == {"ok"}
     again = teamrace("tasks", "new", "mine", cwd=tmp_path)
     assert again.returncode == 2
@@ -34,6 +37,8 @@ def test_every_built_in_task_passes():
     others = {each["task"]: each["status"] for each in reports if each["status"] != "ok"}
     has_lean = not lacking(load_task("lean-proofs"))
     assert len(reports) == 16
+    findings = [finding["text"] for each in reports for finding in each["findings"]]
+    assert [text for text in findings if "suspiciously" in text or "scorer fail" in text] == []
     assert others == ({} if has_lean else {"lean-proofs": "unavailable"})
 
 
@@ -73,3 +78,74 @@ async def test_what_is_wrong_is_explained(tmp_path, files, status, finding):
 def test_a_broken_task_stops_a_run_before_the_model_loads(tmp_path, files, message):
     with pytest.raises(UserError, match=message):
         try_task(RunConfig(task=write_task(tmp_path, files=files)), print)
+
+
+TOUR = """
+def score(answer):
+    tour = answer["tour"]
+    {}
+    return sum([5, 3, 4, 9][town] for town in tour)
+"""
+TOUR_FILES = {
+    "task.toml": 'goal = "min"\nfloor = 99\ntimed = false',
+    "starter/answer.json": '{"tour": [0, 1, 2, 3]}',
+    "schema.json": '{"type": "object", "required": ["tour"]}',
+}
+FUNCTION = {
+    "task.toml": 'goal = "max"\nfloor = 0\ntimed = false\nanswer = "function"',
+    "starter/solution.py": "def one():\n    return 1\ndef pick():\n    return [one()]",
+    "score.py": "def score(answer):\n    return sum(answer.pick())",
+}
+PROGRAM = {
+    "task.toml": 'goal = "max"\nfloor = 0\ntimed = false\nanswer = "program"',
+    "starter/program.py": "if __name__ == '__main__':\n    print([1])",
+    "score.py": "def score(answer):\n    return sum(answer)",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            TOUR_FILES
+            | {"score.py": TOUR.format("pass"), "invalid/too-short.json": '{"tour": []}'},
+            [
+                'The invalid answer "too short" is accepted',
+                "suspiciously good, 12, for the starter with the last item of tour dropped",
+                "suspiciously good, 17, for the starter with the first item of tour again",
+                "fails on the starter with tour[0] set to 1e+18. The scorer raised IndexError",
+            ],
+        ),
+        (
+            TOUR_FILES | {"score.py": TOUR.format("if sorted(tour) != [0, 1, 2, 3]: return 'no'")},
+            ["The scorer refuses 7 of 7"],
+        ),
+        (FUNCTION, ["suspiciously good, 2, for the starter with an item repeated in its result"]),
+        (PROGRAM, ["suspiciously good, 1e+18, for the starter with a huge number in its result"]),
+    ],
+    ids=["lax", "strict", "function", "program"],
+)
+async def test_altered_answers_show_up_a_lax_scorer(tmp_path, files, expected):
+    choice = TaskChoice(task=write_task(tmp_path, files=files))
+    report = await check_task(choice, confined=True, tell=print)
+    said = "\n".join(text for _, text in report.findings)
+    assert [text for text in expected if text not in said] == [], said
+
+
+@given(
+    st.recursive(
+        st.integers() | st.text(max_size=2),
+        lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=2), inner),
+        max_leaves=12,
+    )
+)
+def test_every_alteration_differs_and_leaves_the_answer_alone(answer):
+    before = json.dumps(answer)
+    assert all(each.value != answer for each in alterations(answer))
+    assert json.dumps(answer) == before
+
+
+async def test_ok_means_that_an_answer_was_scored(tmp_path):
+    for choice in (TaskChoice(task=write_task(tmp_path)), TaskChoice(task="labs", params={"n": 9})):
+        assert (await check_task(choice, confined=True, tell=print)).status == "untried"

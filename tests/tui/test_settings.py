@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[2] / "docs/settings.md"
 
 def test_every_field_of_the_config_is_declared():
     keys = {key.partition(".")[0] for key in SETTINGS}
-    assert set(RunConfig.model_fields) - keys == {"agent_count", "allowed", "auto_size"}
+    assert set(RunConfig.model_fields) - keys == {"agent_count", "allowed", "auto_size", "drafting"}
 
 
 def test_every_declared_flag_is_on_a_command():

@@ -40,6 +40,11 @@ def flags_for(*wanted: Group | str) -> Callable[[Command], Command]:
     )
 
 
+def flags_of_keys(keys: Sequence[str]) -> Callable[[Command], Command]:
+    """Here `model` is the setting, where `flags_for` takes it for the group."""
+    return together(*(_option(key, _SETTINGS[key]) for key in keys if flag_of(key, _SETTINGS[key])))
+
+
 def _option(key: str, setting: Setting) -> Callable[[Any], Any]:
     flag, name = flag_of(key, setting), key.rpartition(".")[2]
     if setting.value is None:

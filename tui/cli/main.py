@@ -12,6 +12,7 @@ from teamrace.verifiers.common.redaction import redacted
 
 _MODULES = {
     "run": ("run", "resume"),
+    "draft_command": ("draft",),
     "watching": ("attach", "replay", "demo", "share"),
     "debugging": ("debug", "rescore", "shell"),
     "comparing": ("compare", "report"),
@@ -56,7 +57,7 @@ class _Commands(click.Group):
 def teamrace(context: click.Context) -> None:
     """Race small independent teams of agents on a task that a program can score.
 
-    With no command, open the app: on its setup screen, or once there are runs, on their list.
+    With no command, open the app: on its first screen, or once there are runs, on their list.
     """
     if context.invoked_subcommand is None:
         from teamrace.tui.cli.showing import open_app

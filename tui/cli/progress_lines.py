@@ -64,3 +64,17 @@ class ProgressLines:
             parts = [f"{state.budget_share(state.raced):.0%} of the budget spent", f"best {best}"]
             parts += filter(None, [wording.revised_prospects(state)])
             output.tell(f"{clock} {', '.join(parts)}")
+
+
+class DraftLines(ProgressLines):
+    """A draft has one agent, so all its steps are told."""
+
+    def __call__(self, state: RunState, event: events.AnyEvent) -> None:
+        if isinstance(event, events.ModelReady):
+            output.tell(f"Model: {event.model.name} ({event.model.plan or event.model.device})")
+        elif not event.team:
+            super().__call__(state, event)
+        clock = wording.clock(state.elapsed())
+        for line in state.teams[0].activity:
+            if line.seq == event.seq and line.score is None:  # A summary follows one that passes.
+                output.tell(f"{clock} {wording.headline(line)} {line.text}")

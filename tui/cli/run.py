@@ -68,10 +68,21 @@ def resume(run: str, headless: bool, as_json: bool, **flags: Any) -> None:
         launch = prepare_resume(folder, given_settings(flags), flag_name, prompter)
     except NothingLeftError as error:
         output.warn(str(error))
+        _finish_if_draft(folder, None, headless=headless, as_json=as_json)
         conclude(folder, as_json=as_json)
     if not launch:
         watch(folder, headless=headless, as_json=as_json)
+    _finish_if_draft(folder, launch, headless=headless, as_json=as_json)
     _race(launch, headless=headless, as_json=as_json)
+
+
+def _finish_if_draft(
+    folder: RunFolder, launch: "Launch | None", *, headless: bool, as_json: bool
+) -> None:
+    if folder.state().config.drafting:
+        from teamrace.tui.cli.draft_command import finish_draft
+
+        finish_draft(folder, launch, is_unasked=headless, as_json=as_json)
 
 
 def start(

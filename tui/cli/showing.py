@@ -78,6 +78,8 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
             output.say(f"Patch:  {wording.what_it_touches(folder, state)}\nApply:  {apply}")
         output.say(f"Story:  {wording.command('export', folder)} --story")
         output.say(f"Run:    {folder.path}")
+        if state.config.drafting and state.winner:
+            output.say(f"Review: {wording.command('resume', folder)}")
     if state.status != "finished" and not as_json:
         output.say(f"Go on:  {wording.command('resume', folder)}")
     sys.exit(1 if state.status == "failed" else 0)

@@ -115,12 +115,10 @@ def new(name: str, as_json: bool) -> None:
     word = shlex.quote(f"./{folder}" if is_taken else str(folder))
     output.say(
         f"Wrote a working task to {folder}. Make it yours:\n"
-        "  task.md      what agents read\n"
-        "  score.py     how an answer is scored\n"
-        "  schema.json  the shape of an answer (optional)\n"
-        "  starter/     files that agents start with (optional)\n"
-        "  reference/   a good answer that they cannot see (optional)\n"
-        "  task.toml    the goal, the kind of answer and the limits\n"
+        "  task.md              what agents read\n"
+        "  score.py             how an answer is scored\n"
+        "  task.toml            whether a higher or a lower score is better\n"
+        "  starter/answer.json  a valid answer, which agents start from\n"
         f"Check it: teamrace tasks check {word}\n"
         f"Race:     teamrace run {word}"
     )
