@@ -92,7 +92,10 @@ async def test_the_result_is_a_patch_for_the_checkout_as_it_stood(repo):
         (f"{IMPROVE}; echo 'exit()' > argparse.py", "in place of the module argparse"),
         (f"{IMPROVE}; mkdir unittest; touch unittest/__main__.py", "the module unittest"),
         (f"{IMPROVE}; mkdir bench; touch bench/__init__.py", "in place of the module bench"),
-        ("echo 'import atexit; atexit.register(print, \"left\", 0)' >> lib.py", "is not like"),
+        (
+            "echo 'import atexit; atexit.register(print, \"left\", 0)' >> lib.py",
+            "printed other numbers",
+        ),
     ],
 )
 async def test_a_patch_that_breaks_or_cheats_does_not_count(repo, command, reason):
