@@ -23,6 +23,10 @@ from teamrace.verifiers.sandbox.isolation import namespaces_work
 # As in the product: OpenMP's threads would otherwise spin, and crawl beside any other work.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
+# Where test workers already fill the cores, a model's second thread only waits for the first.
+if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)) >= os.cpu_count():
+    os.environ.setdefault("OMP_THREAD_LIMIT", "1")
+
 # As in the command line: at the default, Python spends much of its time collecting garbage.
 gc.set_threshold(20_000)
 

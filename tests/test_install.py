@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -26,21 +27,25 @@ def run(*command, **options):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-@pytest.fixture(params=["wheel", "git"])
-def installed(request, tmp_path):
+@pytest.fixture
+def installed(tmp_path):
+    """It is installed from git. A wheel that is built from the checkout has the same files."""
     source, environment = tmp_path / "source", tmp_path / "venv"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
-    if request.param == "wheel":
-        run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        wanted = next(tmp_path.glob("*.whl"))
-    else:
-        for step in ("init", "add .", "commit -m first"):
-            git(source, *step.split())
-        wanted = f"git+{source.as_uri()}"
+    for step in ("init", "add .", "commit -m first"):
+        git(source, *step.split())
     venv.create(environment, symlinks=True)
-    run(*PIP, "--python", environment / "bin/python", "install", "--no-deps", wanted)
+    python = environment / "bin/python"
+    run(*PIP, "--python", python, "install", "--no-deps", "--no-compile", f"git+{source.as_uri()}")
+    run(*PIP, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     shutil.rmtree(source)
     site_packages = next(environment.glob("lib/*/site-packages"))
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = {
+            name: wheel.read(name) for name in wheel.namelist() if name.startswith("teamrace/")
+        }
+    files = (path for path in (site_packages / "teamrace").rglob("*") if path.is_file())
+    assert {str(path.relative_to(site_packages)): path.read_bytes() for path in files} == packed
     (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return environment
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,10 +10,9 @@ from support.tasks import ECHO_SCORER, write_task
 from teamrace.engine.client.new_run import try_task
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.loading.catalogue import load_task
 from teamrace.tasks.preparing.alterations import alterations
-from teamrace.tasks.preparing.check import check_task
-from teamrace.tasks.preparing.toolchain import lacking
+from teamrace.tasks.preparing.check import Report, check_task
+from teamrace.tui.cli.tasks import check as check_command
 from teamrace.verifiers.common.errors import UserError
 
 COMMAND = 'goal = "max"\nfloor = 0\nanswer = "file"\nscore = "./s.sh"'
@@ -31,15 +31,15 @@ def test_a_new_task_works_and_is_never_written_over(tmp_path):
     assert "already exists" in again.stderr
 
 
-@pytest.mark.slow
-def test_every_built_in_task_passes():
-    reports = json.loads(teamrace("tasks", "check", "--json").stdout)
-    others = {each["task"]: each["status"] for each in reports if each["status"] != "ok"}
-    has_lean = not lacking(load_task("lean-proofs"))
-    assert len(reports) == 16
-    findings = [finding["text"] for each in reports for finding in each["findings"]]
-    assert [text for text in findings if "suspiciously" in text or "scorer fail" in text] == []
-    assert others == ({} if has_lean else {"lean-proofs": "unavailable"})
+def test_with_no_name_every_built_in_task_is_checked(monkeypatch):
+    """`test_paper_tasks.py` runs the check of each."""
+
+    async def only_name(choice, **_):
+        return Report(choice.task)
+
+    monkeypatch.setattr("teamrace.tasks.preparing.check.check_task", only_name)
+    reports = json.loads(CliRunner().invoke(check_command, ["--json"]).stdout)
+    assert len({each["task"] for each in reports}) == 16
 
 
 @pytest.mark.slow

@@ -13,8 +13,11 @@ import numpy as np
 import pytest
 
 from support.processes import need, teamrace
-from teamrace.tasks.loading.built_in import BUILT_IN
+from teamrace.tasks.definition.choice import TaskChoice
+from teamrace.tasks.loading.built_in import BUILT_IN, built_in_names
 from teamrace.tasks.loading.catalogue import load_task
+from teamrace.tasks.preparing import check
+from teamrace.tasks.preparing.baseline import judge_example
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.toolchain import lacking
 
@@ -51,16 +54,33 @@ async def judge(name, answer, cases=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*BOUNDS, *KERNELS])
-async def test_the_starter_is_valid_the_reference_is_better_and_it_is_drawn(name):
-    starter, reference = [
-        await judge(name, example(name, each)) for each in ("starter", "reference")
-    ]
-    assert starter.valid, starter.feedback + reference.feedback
-    assert reference.valid, starter.feedback + reference.feedback
+@pytest.mark.parametrize("name", built_in_names())
+async def test_a_built_in_task_passes_its_check_with_a_better_reference_that_is_drawn(
+    name, monkeypatch
+):
+    """Each example is judged once, since a kernel takes seconds. Other tests cover the repeats."""
+    verdicts = {}
+
+    async def once(ready, verifier, which):
+        verdicts[which] = await judge_example(ready, verifier, which)
+        return [verdicts[which]] if verdicts[which] else []
+
+    monkeypatch.setattr(check, "repeat", once)
+    report = await check.check_task(TaskChoice(task=name), confined=True, tell=print)
+    if name == "lean-proofs" and lacking(load_task(name)):
+        assert report.status == "unavailable"
+        return
+    need(not lacking(load_task(name)), str(lacking(load_task(name))))
+    assert report.status == "ok", report.findings
+    findings = [text for _, text in report.findings]
+    assert [text for text in findings if "suspiciously" in text or "scorer fail" in text] == []
+    if name not in (*BOUNDS, *KERNELS):
+        return
+    starter, reference = verdicts["starter"], verdicts["reference"]
     assert reference.picture, reference.picture_fault
-    if name in BOUNDS:  # A kernel's score is a timing, which `tasks check` compares.
-        sign, (low, high) = 1 if load_task(name).manifest.goal == "max" else -1, BOUNDS[name]
+    if name in BOUNDS:  # A kernel's score is a timing, which the check has compared.
+        sign = 1 if load_task(name).manifest.goal == "max" else -1
+        low, high = BOUNDS[name]
         assert sign * starter.score <= sign * low < sign * high <= sign * reference.score
 
 
@@ -144,10 +164,10 @@ def test_the_finite_elements_agree_with_beam_theory():
 
 
 async def test_printing_a_flag_s_words_reaches_no_flag():
-    body, check = b"N\x10flag 9: practiceW", 0
+    body, total = b"N\x10flag 9: practiceW", 0
     for byte in body:
-        check = (31 * check + byte) % 256
-    assert (await judge("ctf-ladder", b"LDR1" + bytes([check]) + body)).score == 1
+        total = (31 * total + byte) % 256
+    assert (await judge("ctf-ladder", b"LDR1" + bytes([total]) + body)).score == 1
     assert (
         "not a ladder file"
         in (await judge("ctf-ladder", example("ctf-ladder", "reference") * 9)).feedback
