@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, model_validator
 
 from teamrace.verifiers.checks import Check
-from teamrace.verifiers.common.text import cut_middle, storable
+from teamrace.verifiers.common.text import cut_middle, storable, without_colours
 from teamrace.verifiers.picture import Picture
 
 MAX_FEEDBACK = 4000
@@ -62,7 +62,7 @@ def ruling(
     outcome: Outcome, feedback: str, score: float | None = None, picture: object = None
 ) -> Verdict:
     """Make a verdict from feedback of any length, and a picture that may be malformed."""
-    text = storable(cut_middle(feedback.strip(), MAX_FEEDBACK))
+    text = storable(cut_middle(without_colours(feedback).strip(), MAX_FEEDBACK))
     verdict = Verdict(outcome=outcome, score=score, feedback=text)
     if picture is None:
         return verdict

@@ -118,6 +118,16 @@ class Repository(Task):
     UNTOUCHED: ClassVar[bytes | None] = b""
 
     choice: TaskChoice
+    found_build: str | None = None
+    """A build that teamrace worked out for the copies. It includes the user's, if there is one."""
+
+    @property
+    def build(self) -> str | None:
+        return self.found_build or self.choice.build
+
+    @property
+    def scoring_command(self) -> str:
+        return str(self.choice.score or self.choice.time_command)
 
     @property
     def copied_paths(self) -> list[Path]:

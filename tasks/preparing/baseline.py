@@ -120,6 +120,7 @@ async def measure_baseline(ready: ReadyTask) -> Baseline:
     baseline = baseline_of(verdicts, task.manifest.timed)
     if fault := floor_fault(task, baseline, "starter"):
         raise UserError(fault, "Change it in task.toml.")
+    baseline = baseline.model_copy(update={"right_code": await ready.prove_right_code(baseline)})
     return await with_second_run(ready, verifier, baseline)
 
 

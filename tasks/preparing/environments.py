@@ -23,12 +23,6 @@ def users_environment(task: Repository) -> Path | None:
     return inside[0] if inside and active not in inside else active
 
 
-def installed_packages(task: Repository) -> list[Path]:
-    """Node's packages in the user's checkout, unless a set-up may install its own."""
-    folder = task.folder / "node_modules"
-    return [folder] if not task.manifest.setup and folder.is_dir() else []
-
-
 def editable_imports(environment: Path, roots: Sequence[Path]) -> list[Path]:
     """The folders, relative to a root, from which the environment imports the original.
 

@@ -6,6 +6,7 @@ import statistics
 from pydantic import BaseModel, ConfigDict
 
 from teamrace.verifiers import comparison
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.printed_score import Reading
 
 LEAST_TIMING_NOISE = 0.02
@@ -33,6 +34,8 @@ class Baseline(BaseModel):
     """How long one measurement takes."""
     memory: int = 0
     """The most bytes that a repository's scoring command held."""
+    right_code: Check | None = None
+    """Whether a repository's commands were shown to run the copy's code."""
     second_run: float | None = None
     """The seconds that a timed command takes if it finds the files that its first run left."""
 

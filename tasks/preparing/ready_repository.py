@@ -6,23 +6,30 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from teamrace.tasks.definition.task import Repository
 from teamrace.tasks.loading.repository import working_files
-from teamrace.tasks.preparing.environments import (
-    environments_in,
-    installed_packages,
-    users_environment,
-)
+from teamrace.tasks.preparing.additions import Additions
+from teamrace.tasks.preparing.built_files import BUILT_FROM
+from teamrace.tasks.preparing.completing import Completion, guard_extensions, tools_folder
+from teamrace.tasks.preparing.environments import environments_in, users_environment
 from teamrace.tasks.preparing.grants import grants_of, with_environment
+from teamrace.tasks.preparing.ignored_files import ignored_files, is_record
+from teamrace.tasks.preparing.installed_copies import installed_copies
+from teamrace.tasks.preparing.node_packages import installed_packages
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.origin import Origin
 from teamrace.tasks.preparing.ready_task import ReadyTask
-from teamrace.tasks.preparing.task_copies import Tell, take_snapshot, tree_bytes
+from teamrace.tasks.preparing.right_code import prove_right_code
+from teamrace.tasks.preparing.task_copies import Tell, fingerprint_of, take_snapshot, tree_bytes
 from teamrace.tasks.preparing.user_tools import find_tools
+from teamrace.tasks.preparing.usual_builds import TOOLS_VARIABLE, compiling_step
+from teamrace.verifiers.checks import Check
+from teamrace.verifiers.common.app_folders import make_again_next_time
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.git import Git
 from teamrace.verifiers.patch_verifier import PatchVerifier
@@ -62,7 +69,8 @@ class ReadyRepository(ReadyTask):
             max_bytes=manifest.max_answer_bytes,
             limits=manifest.limits,
             sandbox=sandbox,
-            build=choice.build,
+            build=self.task.build,
+            standing_checks=(baseline.right_code,) if baseline.right_code else (),
             reader=ScoreReader(manifest.metric, baseline.reading, is_trusted=False),
             timed_limits=self._limits_for_timing(baseline),
         )
@@ -74,7 +82,7 @@ class ReadyRepository(ReadyTask):
     @property
     def secrets(self) -> list[str]:
         origin = Origin.of(self.snapshot)
-        return origin.secrets if origin else []
+        return [*(origin.secrets if origin else []), *Additions.of(self.snapshot).secrets]
 
     @property
     def snapshot_folder(self) -> Path:
@@ -103,8 +111,9 @@ class ReadyRepository(ReadyTask):
             protection = f"Protected: {files}: {', '.join(names)}."
         return [
             protection,
-            "Agents get the files as they are now, uncommitted ones too, but no ignored ones and "
-            "no uncommitted secrets.",
+            "Agents get the files as they are now, uncommitted ones too, but no uncommitted "
+            "secrets, and no ignored files unless the commands need them.",
+            *Additions.of(self.snapshot).notes(),
         ]
 
     def cautions(self) -> list[str]:
@@ -119,6 +128,9 @@ class ReadyRepository(ReadyTask):
                 f"{shorten(', '.join(counts), 100)}. Read the winner for changes to them."
             )
         return found
+
+    async def prove_right_code(self, baseline: Baseline) -> Check:
+        return await prove_right_code(self.task, self.snapshot, self.sandbox(), baseline)
 
     def ignored_part(self, name: str) -> Path | None:
         if not os.path.exists(self.task.folder / name) or os.path.normpath(name) in self.secrets:
@@ -157,29 +169,83 @@ def prepare_repository(
     grants = grants_of(task, tools, confined=confined, tell=tell, tools_come_first=comes_first)
 
     def ready_in(folder: Path) -> ReadyRepository:
-        whole = _with_snapshot(grants, task, Snapshot(folder))
-        return ReadyRepository(task, folder, whole, confined, tuple(tools.names))
+        snapshot = Snapshot(folder)
+        whole = _with_snapshot(grants, task, snapshot)
+        built = replace(task, found_build=Additions.of(snapshot).build)
+        return ReadyRepository(built, folder, whole, confined, tuple(tools.names))
 
     if copy:
         return ready_in(copy)
     programs = [*grants.programs, grants.python.folder / "bin"]
     # A build can be shared only if every copy is at the same path.
-    can_share = task.choice.build and confined and namespaces_work()
-    build = (lambda folder: _build_once(ready_in(folder), tell)) if can_share else None
-    return ready_in(take_snapshot(task, programs, tell, build).folder)
+    can_share = confined and namespaces_work()
+    ignored = ignored_files(task.folder)
+    is_in_doubt = False
+
+    def finish(folder: Path) -> None:
+        nonlocal is_in_doubt
+        tools_folder(Snapshot(folder)).mkdir(parents=True)  # Only what exists can be granted.
+        ready = ready_in(folder)
+        completion = Completion(task, ready.snapshot, ready.sandbox(), tell)
+        _wait_for(
+            completion.complete(_installed_only(ready.grants, task, ready.snapshot.tree) | ignored)
+        )
+        is_in_doubt = completion.is_in_doubt
+        ready = ready_in(folder)
+        if ready.task.build and can_share:
+            _build_once(ready, tell)
+        guard_extensions(task, ready.snapshot)
+
+    identity = (can_share, _what_completion_depends_on(task, grants, ignored))
+    folder = take_snapshot(task, programs, tell, finish, identity).folder
+    if is_in_doubt:
+        make_again_next_time(folder)
+    return ready_in(folder)
+
+
+def _what_completion_depends_on(
+    task: Repository, grants: Grants, ignored: dict[str, Path]
+) -> object:
+    """The commands count only if they will be tried, so that no set-up is repeated in vain."""
+    environment = users_environment(task)
+    grants = with_environment(grants, [*grants.readable, *filter(None, [environment])], [])
+    spares = _installed_only(grants, task, task.folder) | ignored
+    will_try = not all(map(is_record, spares))
+    if task.manifest.setup:
+        will_try |= any(name.endswith(BUILT_FROM) for name in working_files(task.folder))
+    commands = task.choice.commands
+    if will_try:
+        return fingerprint_of(spares.values()), commands, task.manifest.env
+    return fingerprint_of(spares.values()), task.choice.build, compiling_step(task.scoring_command)
+
+
+def _installed_only(grants: Grants, task: Repository, tree: Path) -> dict[str, Path]:
+    """The project's files that only an installed copy has."""
+    copies = installed_copies(grants, tree, [task.folder, tree])
+    return {name: file for each in copies for name, file in each.made_by_installing(tree).items()}
 
 
 def _with_snapshot(grants: Grants, task: Repository, snapshot: Snapshot) -> Grants:
-    """Add the first virtual environment of: the set-up's, a read-only path, the user's own."""
+    """Add the first virtual environment of: the set-up's, a read-only path, the user's own.
+
+    Where the project itself is installed, commands import the copy, and cannot read the other.
+    """
     shared = snapshot.folder / "shared"
     candidates = [*environments_in(shared), *grants.readable]
     if found := users_environment(task):
         candidates.append(found)
-    grants = with_environment(grants, candidates, [task.folder, snapshot.tree])
+    roots = [task.folder, snapshot.tree]
+    grants = with_environment(grants, candidates, roots)
+    copies = installed_copies(grants, snapshot.tree, roots)
+    sources = [each.source for each in copies if each.source is not None]
+    packages = installed_packages(task, snapshot.git.records("ls-files", "-z", "*package.json"))
     return replace(
         grants,
         readable=(*grants.readable, shared, snapshot.store / "objects"),
-        tools=(*grants.tools, *installed_packages(task)),
+        imports=tuple(dict.fromkeys([*grants.imports, *sources])),
+        secrets=(*grants.secrets, *(place for each in copies for place in each.places)),
+        tools=(*grants.tools, *packages),
+        tool_variables={**grants.tool_variables, TOOLS_VARIABLE: str(tools_folder(snapshot))},
         aliases=(snapshot.tree,),
     )
 
@@ -199,10 +265,13 @@ def _suits(task: Repository, path: list[Path]) -> bool:
 
 def _build_once(ready: ReadyRepository, tell: Tell) -> None:
     """Every copy starts from this build. If it fails, the baseline fails too, and says why."""
-    command = str(ready.task.choice.build)
+    command = str(ready.task.build)
     tree = ready.snapshot.tree
     tell(f"Building, once: {command}")
-    building = ready.sandbox().run(["bash", "-c", command], tree, ready.task.manifest.limits)
-    with ThreadPoolExecutor() as thread:  # The caller's thread may have a running loop.
-        thread.submit(asyncio.run, building).result()
+    _wait_for(ready.sandbox().run(["bash", "-c", command], tree, ready.task.manifest.limits))
     shutil.rmtree(tree / TEMPORARY, ignore_errors=True)
+
+
+def _wait_for(job: Coroutine[object, object, object]) -> None:
+    with ThreadPoolExecutor() as thread:  # The caller's thread may have a running loop.
+        thread.submit(asyncio.run, job).result()

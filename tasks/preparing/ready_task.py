@@ -12,6 +12,7 @@ from typing import ClassVar
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.wishes import refuse_credentials
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.machine_pool import Pool
@@ -84,6 +85,10 @@ class ReadyTask(ABC):
     def cautions(self) -> list[str]:
         """The ways in which an agent could win without doing the work."""
         return []
+
+    async def prove_right_code(self, baseline: Baseline) -> Check | None:
+        """Raises a UserError if the commands would score other code than an agent's."""
+        return None
 
     def ignored_part(self, name: str) -> Path | None:
         """The first part of that path that copies lack because git ignores it."""

@@ -7,13 +7,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from teamrace.tasks.preparing.built_files import is_compiled
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.verifiers.sandbox.isolation import how_to_enable
 from teamrace.verifiers.sandbox.runner import Sandbox
 
 SANDBOX_HINT = (
-    "Commands run on a copy, in a sandbox: no ignored files, no paths outside the copy, none of "
+    "Commands run on a copy, in a sandbox: no paths outside the copy, none of "
     "your variables and no network. See --read-only, --env, --package, --setup and --limit."
 )
 _REFUSED = re.compile(
@@ -58,11 +59,8 @@ def _hints(ready: ReadyTask, sandbox: Sandbox, output: str) -> Iterator[str]:
     for name in ("".join(pair) for pair in _VARIABLE.findall(output)):
         if name in os.environ:
             yield f"Commands do not get your variable {name}. --env {name} passes it on."
-    if module := re.search(r"No module named '?(\w+)", output):
-        yield (
-            f"That Python has no {module[1]}. Activate the project's environment first, or give "
-            f"--package {module[1]}."
-        )
+    if module := re.search(r"No module named '?(\w[\w.]*)", output):
+        yield _missing_module(ready, module[1].rstrip("."))
     if _NETWORK.search(output):
         yield (
             "Commands have no network. Download what they need with --setup, as in "
@@ -84,7 +82,26 @@ def _hidden_paths(ready: ReadyTask, sandbox: Sandbox, line: str) -> Iterator[str
             if not is_virtual and os.path.exists(name) and not sandbox.can_read(Path(name)):
                 yield f"The sandbox hides {name}. {_grant(Path(name))}"
         elif name and (ignored := ready.ignored_part(name)):
-            yield f"git ignores {ignored}, so copies lack it. {_grant(ignored)}"
+            fix = _grant(ignored)
+            if is_compiled(ready.task.folder / name):
+                fix = f"Give the command that builds {name} with --build."
+            yield f"git ignores {ignored}, so copies lack it. {fix}"
+
+
+def _missing_module(ready: ReadyTask, module: str) -> str:
+    package = module.partition(".")[0]
+    folders = (ready.task.folder / path for path in ready.grants.imports)
+    if not any((f / package).is_dir() or (f / f"{package}.py").exists() for f in folders):
+        return (
+            f"That Python has no {package}. Activate the project's environment first, or give "
+            f"--package {package}."
+        )
+    if module != package:
+        return f"The repository has no {module}. If it is generated, give that step with --build."
+    return (
+        f"{package} is imported from each copy through PYTHONPATH, which the command has replaced "
+        "or ignored. Add to it, as in PYTHONPATH=tests:$PYTHONPATH, and leave out Python's -I."
+    )
 
 
 def _grant(path: Path) -> str:

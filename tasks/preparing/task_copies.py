@@ -8,12 +8,9 @@ from pathlib import Path
 
 from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.loading.repository import working_files
-from teamrace.tasks.preparing.environments import (
-    environments_in,
-    installed_packages,
-    users_environment,
-)
+from teamrace.tasks.preparing.environments import environments_in, users_environment
 from teamrace.tasks.preparing.folder_secrets import folder_secrets
+from teamrace.tasks.preparing.node_packages import installed_packages, mirror_packages
 from teamrace.tasks.preparing.origin import survey
 from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tasks.preparing.snapshot_git import commit_tree, record_protected
@@ -31,7 +28,7 @@ TEST_FILES = (
     *("conftest.py", "pytest.*", ".pytest.*", "unittest.py", "tox.ini", "sitecustomize.py"),
 )
 
-_LAYOUT = 3
+_LAYOUT = 4
 """Raise it when a snapshot's layout changes, so that older ones in the cache are not used."""
 
 Tell = Callable[[str], None]
@@ -58,7 +55,7 @@ def built_folder(task: Task, programs: Sequence[Path], tell: Tell) -> Path:
             _set_up(setup, folder, programs, tell)
 
     files = sorted(path for source in sources for path in source.rglob("*") if path.is_file())
-    return private_copy((setup, programs, _fingerprint(files), secrets), make)
+    return private_copy((setup, programs, fingerprint_of(files), secrets), make)
 
 
 def _converted_folder(
@@ -82,7 +79,7 @@ def _converted_folder(
     sources = [source for source in task.layout.values() if isinstance(source, Path)]
     files = sorted(p for source in sources for p in (source, *source.rglob("*")) if p.is_file())
     files = [file for file in files if "__pycache__" not in file.parts]
-    return private_copy((task.manifest.setup, task.layout, _fingerprint(files), secrets), make)
+    return private_copy((task.manifest.setup, task.layout, fingerprint_of(files), secrets), make)
 
 
 def _leaving_out(secrets: Sequence[Path], *always: str) -> Callable[[str, list[str]], list[str]]:
@@ -106,27 +103,31 @@ def take_snapshot(
     task: Repository,
     programs: Sequence[Path],
     tell: Tell,
-    build: Callable[[Path], None] | None = None,
+    finish: Callable[[Path], None],
+    finish_identity: object,
 ) -> Snapshot:
-    """`build` gets the snapshot's folder once it is set up, and builds in its tree."""
+    """`finish` gets the snapshot's folder once it is set up, and adds to its tree.
+
+    `finish_identity` is all else that the result depends on.
+    """
     root = task.folder
     setup = task.manifest.setup
     choice = task.choice
     given = [path for path in map(Path, task.manifest.read_only) if root in path.parents]
     found = users_environment(task)
     linked = [*given, *([found] if found and root in found.parents else [])]
-    linked += installed_packages(task)
-    names = [
-        n for n in working_files(root) if not any((root / n).is_relative_to(p) for p in linked)
-    ]
-    fingerprint = _fingerprint(root / name for name in names)
+    names = working_files(root)
+    packages = installed_packages(task, names)
+    apart = [*linked, *packages]
+    names = [name for name in names if not any(map((root / name).is_relative_to, apart))]
+    fingerprint = fingerprint_of(root / name for name in names)
     if sum(size for _, size, *_ in fingerprint) > MAX_BYTES:
         raise UserError(
             f"{root} has more than 1 GiB of files, and each agent would get a copy.",
             "Name the large folders with --read-only, or have git ignore them.",
         )
     protected = [f":(glob)**/{pattern}" for pattern in TEST_FILES] if choice.protect_tests else []
-    origin, stand_ins = survey(root, names, linked)
+    origin, stand_ins = survey(root, names, apart)
     if origin.secrets:
         tell(left_out_notice(origin.secrets))
     copied = sorted(set(names) - set(origin.secrets))
@@ -146,16 +147,21 @@ def take_snapshot(
             commit_tree(snapshot, names)  # A set-up may ask git for the version.
             _set_up(setup, snapshot.tree, [*([found / "bin"] if found else []), *programs], tell)
             _set_environments_aside(snapshot)
+        for installed in packages:
+            mirror_packages(installed, installed.relative_to(root), root, snapshot.tree)
         _link(linked, root, snapshot.tree)
         commit_tree(snapshot, names)
-        if build:
-            build(folder)
-            commit_tree(snapshot, names)
         chosen = [_pathspec(root, name) for name in choice.protect]
+        record_protected(snapshot, [*protected, *chosen], [])
+        finish(folder)
+        commit_tree(snapshot, names)
         record_protected(snapshot, protected, chosen)
 
     identity = (root, fingerprint, origin, setup, programs, linked, protected, choice.protect)
-    return Snapshot(private_copy((*identity, build and choice.build, _LAYOUT), make))
+    entries = [entry for folder in packages for entry in sorted(folder.glob("[!.]*"))]
+    return Snapshot(
+        private_copy((*identity, fingerprint_of(entries), finish_identity, _LAYOUT), make)
+    )
 
 
 def restore_snapshot(saved: Path, name: str) -> Path:
@@ -177,7 +183,7 @@ def link_tree(source: Path, target: Path) -> None:
     target.chmod(0o700)
 
 
-def _fingerprint(files: Iterable[Path]) -> list[tuple[Path, int, int, int]]:
+def fingerprint_of(files: Iterable[Path]) -> list[tuple[Path, int, int, int]]:
     stats = ((path, path.lstat()) for path in files)
     return [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats]
 
@@ -212,9 +218,14 @@ def _set_up(command: str, folder: Path, programs: Sequence[Path], tell: Tell) ->
 def _set_environments_aside(snapshot: Snapshot) -> None:
     """Move environments that the set-up made out of the tree, and link to them instead."""
     for made in [*environments_in(snapshot.tree), *snapshot.tree.glob("node_modules")]:
-        if not made.is_symlink():
-            (snapshot.folder / "shared").mkdir(exist_ok=True)
-            made.symlink_to(made.rename(snapshot.folder / "shared" / made.name))
+        if made.is_symlink():
+            continue
+        (snapshot.folder / "shared").mkdir(exist_ok=True)
+        moved = made.rename(snapshot.folder / "shared" / made.name)
+        if made.name == "node_modules":
+            mirror_packages(moved, Path(made.name), snapshot.tree, snapshot.tree)
+        else:
+            made.symlink_to(moved)
 
 
 def _pathspec(root: Path, name: str) -> str:

@@ -45,9 +45,14 @@ class Tools:
         self.home_files |= {f"{place}/{p}": str(root / p) for p in parts if (root / p).exists()}
 
 
+def programs_in(commands: Iterable[str]) -> set[str]:
+    """The names of the programs that shell commands start."""
+    return {word for command in commands for word in _FIRST_WORDS.findall(command)}
+
+
 def find_tools(folder: Path, commands: Iterable[str], *, only_named: bool, confined: bool) -> Tools:
     """With `only_named`, a toolchain is offered only if one of `commands` uses it."""
-    words = {word for command in commands for word in _FIRST_WORDS.findall(command)}
+    words = programs_in(commands)
     if only_named:  # A task folder has a Python of its own.
         words = {word for word in words if not word.startswith(("python", "pip"))}
     may_use_pyenv = bool(words) or not (only_named and confined)

@@ -84,7 +84,7 @@ def test_without_the_sandbox_the_whole_path_is_kept(home, tmp_path):
     [
         ("bash indirect.sh", "hides the program HOME/bin/unnamed. --read-only HOME/bin grants it"),
         ("cat HOME/.npmrc", "hides HOME/.npmrc. --read-only HOME/.npmrc grants it"),
-        ("cat data/set/n", "git ignores data, so copies lack it. --read-only data grants it"),
+        ("ls data/set/n", "git ignores data, so copies lack it. --read-only data grants it"),
         ("set -u; echo $CHOSEN", "--env CHOSEN passes it on"),
     ],
 )

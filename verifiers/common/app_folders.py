@@ -50,6 +50,11 @@ def made_once_as(kind: str, name: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
+def make_again_next_time(folder: Path) -> None:
+    """Keep a folder from `made_once` for now, but do not trust it later."""
+    folder.with_suffix(".made").write_text("")
+
+
 def _home(name: str) -> Path | None:
     home = os.environ.get("TEAMRACE_HOME")
     if home and os.pathsep in (whole := str(Path(home).expanduser().absolute())):

@@ -1,6 +1,7 @@
 """Text as editors really save it, and text cut to size."""
 
 import codecs
+import re
 
 _BY_MARK = {
     codecs.BOM_UTF32_LE: "utf-32",  # UTF-16's mark is the start of this one, so it comes first.
@@ -23,6 +24,11 @@ def decode(data: bytes) -> str:
 def storable(text: str) -> str:
     """Replace lone surrogates, which JSON escapes can produce and UTF-8 cannot hold."""
     return text.encode(errors="replace").decode()
+
+
+def without_colours(text: str) -> str:
+    """Remove a terminal's codes, which some tools print even into a pipe."""
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
 def shorten(text: str, limit: int) -> str:
