@@ -45,6 +45,7 @@ _RANKS = {"team_best": "team best", "run_best": "new best"}
 _REASONS: dict[Reason, str] = {
     "fails": "it failed when it was measured again",
     "not_clearly_better": "measured again, it was not clearly better",
+    "loses_gain_on_unseen": "it lost its gain on the unseen benchmark",
 }
 _MOST_SET_ASIDE = 3
 # Controls and direction overrides: a terminal would obey them.

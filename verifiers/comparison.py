@@ -118,6 +118,12 @@ class Comparison:
         value, low, high = ends
         return Gain(value=value, low=low, high=high, is_ratio=self.is_ratio, pairs=len(self.pairs))
 
+    def bounds(self, risk: float) -> tuple[float, float]:
+        """The true gain lies beyond each with that chance. A ratio is given as its logarithm."""
+        mean, error, freedom = self._estimate()
+        reach = _t(risk, freedom) * error
+        return mean - reach, mean + reach
+
     def score_beside(self, incumbent: float) -> float:
         """The candidate's score on the incumbent's scale, whatever the machine's speed was."""
         mean = self.sign * self._estimate().mean

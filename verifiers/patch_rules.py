@@ -1,10 +1,12 @@
 """Changes that would let a patch pass by altering how it is tested, and not what is tested."""
 
+import json
 import os
 import re
 import tomllib
 from collections.abc import Container
 from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.limits import MIB
@@ -17,16 +19,33 @@ _TAKES_OVER = re.compile(
 )
 
 
+class _Settings(NamedTuple):
+    words: str
+    keys: str = ""
+
+
+_RUN_SETTINGS = {
+    "setup.cfg": _Settings("pytest's settings"),
+    "pyproject.toml": _Settings("pytest's settings", "tool.pytest"),
+    "package.json": _Settings("the scripts or a test runner's settings", "scripts jest mocha ava"),
+    "Cargo.toml": _Settings(
+        "which tests and benchmarks there are, or how they are built,",
+        "bench test example bin profile.bench profile.test lib.bench lib.test lib.doctest "
+        "lib.harness package.autobenches package.autotests package.autoexamples",
+    ),
+}
+
+
 def check_link(copy: Path, name: str) -> None:
     if os.path.islink(copy / name) and leaves(copy, name):
         raise InvalidAnswerError(f"{name} is a link that leads out of the repository.")
 
 
-def check_pytest_settings(original: Path, copy: Path, name: str) -> None:
-    """These files hold more than pytest's settings, so they are not protected whole."""
-    is_one = Path(name).name in ("pyproject.toml", "setup.cfg")
-    if is_one and _pytest_settings(original, name) != _pytest_settings(copy, name):
-        raise InvalidAnswerError(f"It changes pytest's settings in {name}.")
+def check_run_settings(original: Path, copy: Path, name: str) -> None:
+    """These files also hold more than how tests and benchmarks run, so they are not protected."""
+    settings = _RUN_SETTINGS.get(Path(name).name)
+    if settings and _run_settings(original, name) != _run_settings(copy, name):
+        raise InvalidAnswerError(f"It changes {settings.words} in {name}.")
 
 
 def check_new_file(
@@ -55,13 +74,22 @@ def leaves(root: Path, name: str) -> bool:
     return not Path(os.path.realpath(root / name)).is_relative_to(root)
 
 
-def _pytest_settings(root: Path, name: str) -> object:
+def _run_settings(root: Path, name: str) -> object:
     try:
-        text = Folder(root).read(name, MIB).decode()
-        if name.endswith(".toml"):
-            return tomllib.loads(text).get("tool", {}).get("pytest")
-        return re.findall(r"^\[tool:pytest\].*?(?=^\[|\Z)", text, re.M | re.S) or None
+        text = Folder(root).read(name, MIB).decode("utf-8-sig")
+        if name.endswith(".cfg"):
+            return re.findall(r"^\[tool:pytest\].*?(?=^\[|\Z)", text, re.M | re.S) or None
+        table = tomllib.loads(text) if name.endswith(".toml") else json.loads(text)
+        found = {key: _value_at(table, key) for key in _RUN_SETTINGS[Path(name).name].keys.split()}
+        return {key: value for key, value in found.items() if value is not None} or None
     except FileToolError:
         return "unreadable" if os.path.lexists(root / name) else None
     except (ValueError, AttributeError, RecursionError):
         return "unreadable"
+
+
+def _value_at(table: Any, key: str) -> object:
+    *outer, last = key.split(".")
+    for name in outer:
+        table = table.get(name, {})
+    return table.get(last)

@@ -166,7 +166,7 @@ class PatchVerifier:
         for name in changed:
             patch_rules.check_link(copy.root, name)
             if self.snapshot.guards_tests:
-                patch_rules.check_pytest_settings(original, copy.root, name)
+                patch_rules.check_run_settings(original, copy.root, name)
             if name in new:
                 patch_rules.check_new_file(original, name, self._modules, protected)
 

@@ -32,7 +32,9 @@ prepare() {{
     mkdir -p "$GIT_DIR/objects" "$GIT_DIR/refs"
     cp -Rp "$STORE"/{{HEAD,config,index,info}} "$GIT_DIR"
 }}
-drop() {{ git reset -q $BASE --pathspec-from-file="$1" --pathspec-file-nul; }}
+drop() {{ [ ! -s "$1" ] || git reset -q $BASE --pathspec-from-file="$1" --pathspec-file-nul; }}
+FENCE="$PWD/{STATE_FOLDER}/fence"
+drop_protected() {{ drop "$STORE/kept"; drop "$FENCE"; rm "$FENCE"; }}
 changes() {{ git diff-index --cached --no-renames "$@" $BASE; }}
 """
 # It stages the copy, and leaves lists of what changed in its own git folder.
@@ -60,18 +62,18 @@ fi | while IFS= read -r -d "" name; do
     fi
 done > "$GIT_DIR/forced"
 
-drop "$STORE/kept"
+drop_protected
 git ls-files -z > "$GIT_DIR/staged"
 git diff-index --cached -z --numstat -M --diff-filter=A $BASE > "$GIT_DIR/added"
 changes -z --numstat --diff-filter=D > "$GIT_DIR/deleted"
 """
 _DIFF = """
-[ ! -s "$GIT_DIR/unwanted" ] || drop "$GIT_DIR/unwanted"
+drop "$GIT_DIR/unwanted"
 changes --binary
 """
 _APPLY = f"""
 prepare; export GIT_WORK_TREE="$PWD"
-git apply --cached --whitespace=nowarn {STATE_FOLDER}/given; drop "$STORE/kept"
+git apply --cached --whitespace=nowarn {STATE_FOLDER}/given; drop_protected
 changes --binary > "$GIT_DIR/clean"
 [ ! -s "$GIT_DIR/clean" ] || git apply --whitespace=nowarn "$GIT_DIR/clean"
 changes -z --name-only; rm -rf "$GIT_DIR" {STATE_FOLDER}/given
@@ -83,6 +85,8 @@ class Snapshot:
     """A repository as it was when the run began, after any set-up and build."""
 
     folder: Path
+    fence: tuple[str, ...] = ()
+    """Git's pathspecs for more that no patch alters. They depend on a race's commands."""
 
     @property
     def tree(self) -> Path:
@@ -94,12 +98,18 @@ class Snapshot:
         return self.folder / "git"
 
     @property
+    def unseen(self) -> Path:
+        """The unseen benchmark's own files, which the tree lacks."""
+        return self.folder / "unseen"
+
+    @property
     def git(self) -> Git:
         return Git.of_store(self.store, self.tree)
 
     @functools.cached_property
     def protected(self) -> list[str]:
-        return _listed(self.store / "protected")
+        fenced = self.git.records("ls-files", "-z", "--", *self.fence) if self.fence else []
+        return sorted({*_listed(self.store / "protected"), *fenced})
 
     @functools.cached_property
     def guards_tests(self) -> bool:
@@ -116,6 +126,7 @@ class Snapshot:
         place = f"export GIT_WORK_TREE={shlex.quote(str(copy))};"
         fault = "The copy cannot be read"
         with scratch() as work:
+            self._put_fence_in(work)
             await self._git(place + _STAGE, work, sandbox, fault, copy)
             lists = work / STATE_FOLDER / "git"
             binaries = await asyncio.to_thread(self._made_binaries, lists)
@@ -129,6 +140,7 @@ class Snapshot:
         if not patch:
             return []
         Folder(copy).write(f"{STATE_FOLDER}/given", patch)
+        self._put_fence_in(copy)
         result = await self._git(_APPLY, copy, sandbox, "The patch does not apply")
         return split_records(result.stdout)
 
@@ -147,6 +159,9 @@ class Snapshot:
             return not is_alike or leaves(copy, name) or theirs.read_bytes() != ours.read_bytes()
         except OSError:
             return True
+
+    def _put_fence_in(self, folder: Path) -> None:
+        Folder(folder).write(f"{STATE_FOLDER}/fence", join_records(self.fence))
 
     def _made_binaries(self, lists: Path) -> list[str]:
         """The new binary files, but for those that were moved or copied there.

@@ -30,6 +30,8 @@ from teamrace.tasks.loading.catalogue import choose_task, lasting_name
 from teamrace.tasks.preparing.baseline import measure_baseline
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
+from teamrace.tasks.preparing.parts.answers import Asking
+from teamrace.tasks.preparing.parts.trial import require_unseen_scores
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.settling import WhichScoreError, settled
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
@@ -46,13 +48,15 @@ def prepare_run(
     """
     folder = run_blocking(check_surroundings(config, out))
     prompter.obtain_consent([choose_task(config)], confined=config.sandbox)
+    parts = earlier.state().config.parts if earlier else None
+    asking = Asking(prompter.is_measure, dict(parts.answers) if parts else {})
     try:
-        checked = try_task(config, prompter.tell, earlier)
+        checked = try_task(config, prompter.tell, earlier, asking)
     except WhichScoreError as question:
         if not (metric := prompter.choose_score(question.choices)):
             raise
         config = config.model_copy(update={"metric": metric})
-        checked = try_task(config, prompter.tell, earlier)
+        checked = try_task(config, prompter.tell, earlier, asking)
     require_possible_finish(config, _facts(checked))
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
     lacks = shortages(config, size, checked.baseline, folder.path)
@@ -88,12 +92,15 @@ async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
     return folder
 
 
-def try_task(config: RunConfig, tell: Tell, earlier: RunFolder | None = None) -> CheckedTask:
+def try_task(
+    config: RunConfig, tell: Tell, earlier: RunFolder | None = None, asking: Asking | None = None
+) -> CheckedTask:
     """Install, set up and score what agents start from. It blocks, perhaps for minutes."""
-    ready = ready_for_agents(choose_task(config), confined=config.sandbox, tell=tell)
+    ready = ready_for_agents(choose_task(config), confined=config.sandbox, tell=tell, asking=asking)
     if ready.task.UNTOUCHED is not None or ready.task.example("starter", ready.folder):
         tell(f"Scoring the {ready.STARTING_POINT}.")
     ready, baseline = run_blocking(settled(ready, measure_baseline))
+    run_blocking(require_unseen_scores(ready))
     head_start = run_blocking(_head_start(ready, baseline, earlier)) if earlier else None
     return CheckedTask(ready, baseline, head_start)
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from teamrace.engine.models.files.download import Download
     from teamrace.tasks.definition.task import Task
     from teamrace.tasks.preparing.consent import Question
+    from teamrace.tasks.preparing.parts.division import Doubt
 
 Result = TypeVar("Result")
 
@@ -61,6 +62,10 @@ class Prompter:
 
     def choose_score(self, choices: dict[str, str]) -> str | None:
         """Ask which printed number is the score. Return its key, or None with nobody to ask."""
+        return None
+
+    def is_measure(self, doubt: "Doubt") -> bool | None:
+        """Ask whether to protect a repository's file. Return None with nobody to ask."""
         return None
 
     def introduce(self, checked: "CheckedTask") -> None:

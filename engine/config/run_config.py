@@ -433,7 +433,7 @@ class RunConfig(TaskChoice):
         settings = self.without_secrets().model_dump(
             mode="json",
             exclude_defaults=True,
-            exclude={"seed", "debug", "limits", "trust", "allowed", "drafting"},
+            exclude={"seed", "debug", "limits", "trust", "allowed", "drafting", "parts"},
         )
         if limits := self.limits.model_dump():
             settings["limits"] = limits

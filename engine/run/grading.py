@@ -49,7 +49,8 @@ async def grade(folder: RunFolder, state: RunState, judge: Judge, emit: Emit) ->
         await emit(events.ScoresCleared(), *grades)
     else:
         await finals.settle()
-    if judge.task.manifest.unseen and state.best and state.best.origin == "submission":
+    has_unseen = judge.task.manifest.unseen or judge.unseen
+    if has_unseen and state.best and state.best.origin == "submission":
         await emit(await on_hidden_cases(state.best.seq, "unseen"))
 
 

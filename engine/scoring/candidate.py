@@ -25,7 +25,7 @@ from teamrace.verifiers.checks import Check
 from teamrace.verifiers.comparison import Gain
 
 State = Literal["valid", "confirmed", "finalist", "set_aside"]
-Reason = Literal["fails", "not_clearly_better"]
+Reason = Literal["fails", "not_clearly_better", "loses_gain_on_unseen"]
 
 
 class Candidate(Frozen):
@@ -62,6 +62,8 @@ class Candidate(Frozen):
         elif is_remeasured:
             state = "set_aside"
             why = "not_clearly_better" if verdict.valid else "fails"
+            if any(check.kind == "unseen" and check.state == "failed" for check in verdict.checks):
+                why = "loses_gain_on_unseen"
         return cls(
             score=score,
             state=state,

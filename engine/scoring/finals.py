@@ -13,6 +13,7 @@ from teamrace.engine.scoring.judge import Judge, NoScoreError, runs_against_luck
 from teamrace.engine.scoring.score_events import Submission, VerdictGiven
 from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.engine.scoring.scorekeeper import Scorekeeper
+from teamrace.engine.scoring.unseen import try_unseen
 from teamrace.engine.task_groups import first_error
 from teamrace.engine.units import counted
 from teamrace.tasks.definition.manifest import beats
@@ -92,6 +93,7 @@ class Finals:
             has_changed = (
                 await self._repeat_steady()
                 or await self._measure_varying()
+                or await self._try_unseen()
                 or await self._give_second_chance()
             )
 
@@ -197,6 +199,35 @@ class Finals:
             if each.is_standing and each.file != candidate.file and not self._varies(each)
         ]
         return Entrant(candidate, await self._ledger.answer_of(candidate), rivals=steady[:1])
+
+    async def _try_unseen(self) -> bool:
+        """Try the next best that is due on the unseen benchmark. Return whether there was one."""
+        baseline = self._board.baseline
+        due = [b for b in self._board.bests() if all(c.kind != "unseen" for c in b.checks)]
+        if not (self._judge.unseen and baseline and due):
+            return False
+        best = due[0]
+        await self._ledger.announce(f"Trying team {best.team}'s best on the unseen benchmark.")
+        answer = await self._ledger.answer_of(best)
+        try:
+            found = await try_unseen(self._judge, answer, best.score, baseline.score)
+        except NoScoreError as error:
+            raise verifier_failed("on the unseen benchmark", str(error)) from None
+        counts = found.check.state != "failed"
+        remark = "It still counts." if counts else "It loses its gain on the unseen benchmark."
+        evidence = {
+            "values": best.values,
+            "memory": best.memory,
+            "checks": (*best.checks, found.check),
+            "printed": found.printed,
+        }
+        verdict = ruling("valid", remark, best.score).model_copy(update=evidence)
+        await self._ledger.record(
+            self._judge.correction(
+                best, verdict, "", counts=counts, runs=1 + best.varies, gain=best.gain
+            )
+        )
+        return True
 
     async def _give_second_chance(self) -> bool:
         """Compare again an answer that lost to a best that was not what it seemed."""

@@ -63,13 +63,16 @@ class Judge:
     teams: int = 1
     comparing: FairSlots = field(default_factory=lambda: FairSlots(1, Accounts()))
     """One comparison runs at a time, so that its pairs stay together and its copies are few."""
+    unseen: Verifier | None = None
+    """It runs a repository's unseen benchmark."""
 
     @classmethod
     def of(cls, ready: ReadyTask, sandbox: Sandbox, baseline: Baseline, teams: int = 1) -> "Judge":
         """It blocks while it reads the scorer's files."""
         verifier = ready.verifier(sandbox, timed=baseline.timed, baseline=baseline)
         comparing = FairSlots(1, sandbox.pool.accounts)
-        return cls(ready.task, verifier, baseline, verifier.scorer_hash, teams, comparing)
+        unseen = ready.unseen_verifier(sandbox, timed=baseline.timed)
+        return cls(ready.task, verifier, baseline, verifier.scorer_hash, teams, comparing, unseen)
 
     @property
     def runs_code(self) -> bool:
@@ -93,7 +96,8 @@ class Judge:
         self, submission: Submission, answer: bytes, stage: Stage, board: Scoreboard
     ) -> VerdictGiven:
         """Give the first verdict. A valid one that is `pending` must go on to `confirm`."""
-        judging = functools.partial(self.verifier.judge, answer, _CASES.get(stage, "live"))
+        verifier = self.unseen if self.unseen and stage == "unseen" else self.verifier
+        judging = functools.partial(verifier.judge, answer, _CASES.get(stage, "live"))
         verdict = await self.attempt(judging)
         score = verdict.score
         if score is None or stage in _CASES:

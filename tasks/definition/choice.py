@@ -4,6 +4,7 @@ from typing import Annotated
 
 from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import Needs, Value, Words
+from teamrace.tasks.definition.parts import Parts
 from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
 
 
@@ -95,6 +96,16 @@ class TaskChoice(Needs):
             hint="a command",
         ),
     ] = None
+    unseen: Annotated[
+        str | None,
+        Setting(
+            "task",
+            "Repository: a second benchmark, which agents never see. A gain must hold there.",
+            "COMMAND",
+            label="Unseen",
+            hint="a second benchmark",
+        ),
+    ] = None
     minimize: Annotated[
         bool, Setting("task", "Repository: a lower score is better.", label="Better is")
     ] = False
@@ -106,7 +117,18 @@ class TaskChoice(Needs):
             "PATH",
             many=True,
             label="Protect",
-            hint="besides the tests",
+            hint="besides tests and benchmarks",
+        ),
+    ] = []
+    edit: Annotated[
+        Words,
+        Setting(
+            "task",
+            "Repository: agents may change only these, even if they would be protected.",
+            "PATH",
+            many=True,
+            label="Edit only",
+            hint="PATH …",
         ),
     ] = []
     protect_tests: Annotated[
@@ -117,6 +139,8 @@ class TaskChoice(Needs):
             flag="--protect-tests/--no-protect-tests",
         ),
     ] = True
+    parts: Parts | None = None
+    """How a run's repository was divided when the run started. It is no setting of its own."""
 
     @property
     def commands(self) -> list[str]:
@@ -125,4 +149,5 @@ class TaskChoice(Needs):
 
     @property
     def is_repository(self) -> bool:
-        return bool(self.commands or self.goal or self.minimize or self.protect)
+        about_files = self.protect or self.edit or self.unseen
+        return bool(self.commands or self.goal or self.minimize or about_files)

@@ -1,13 +1,14 @@
 """A task as it is written down. `ready.py` makes one ready to run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import BestKnown, Manifest, Needs, Value
+from teamrace.tasks.definition.parts import Parts
 
 Example = Literal["starter", "reference"]
 Origin = Literal[
@@ -128,6 +129,9 @@ class Repository(Task):
     @property
     def scoring_command(self) -> str:
         return str(self.choice.score or self.choice.time_command)
+
+    def with_parts(self, parts: Parts | None) -> Self:
+        return replace(self, choice=self.choice.model_copy(update={"parts": parts}))
 
     @property
     def copied_paths(self) -> list[Path]:

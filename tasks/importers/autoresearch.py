@@ -56,6 +56,7 @@ def _from_program(folder: Path, choice: TaskChoice) -> dict[str, Any]:
         "metric": "val_bpb",
         "minimize": True,
         "protect": [name for name in ("prepare.py", "program.md") if (folder / name).exists()],
+        "edit": [] if choice.edit else ["train.py"],
         "read_only": [str(cache) for cache in caches if cache.is_dir()],
         "env": ["HF_HUB_OFFLINE=1"],
         "gpu": "cuda" in read_text(folder / "train.py"),

@@ -20,6 +20,7 @@ from teamrace.tasks.preparing.baseline import (
 )
 from teamrace.tasks.preparing.consent import NotAllowedError, in_words
 from teamrace.tasks.preparing.noise import Baseline
+from teamrace.tasks.preparing.parts.trial import require_unseen_scores
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.refusals import explain_failure
@@ -95,6 +96,8 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
         return report
     try:
         ready, _ = await settled(ready, functools.partial(_check_examples, report))
+        if "starter" in report.measured:
+            await require_unseen_scores(ready)
     except UserError as error:
         report.findings.append(("problem", str(error)))
         return report
@@ -104,7 +107,7 @@ async def check_task(choice: TaskChoice, *, confined: bool, tell: Tell) -> Repor
     baseline = report.measured.get("starter", Baseline())
     for wish in wishes_of(task, confined=confined):
         report.findings.append(("ok", f"It is allowed to: {in_words(wish)}"))
-    report.findings += [("ok", text) for text in remarks(ready, baseline)]
+    report.findings += [("ok", text) for text in [*remarks(ready, baseline), *ready.notes()]]
     report.findings += [("warning", text) for text in cautions(ready, baseline)]
     return report
 

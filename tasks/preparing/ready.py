@@ -4,6 +4,7 @@ from pathlib import Path
 
 from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.preparing.consent import require_consent
+from teamrace.tasks.preparing.parts.answers import Asking
 from teamrace.tasks.preparing.ready_folder import prepare_folder
 from teamrace.tasks.preparing.ready_repository import prepare_repository
 from teamrace.tasks.preparing.ready_task import ReadyTask
@@ -11,7 +12,12 @@ from teamrace.tasks.preparing.task_copies import Tell
 
 
 def make_ready(
-    task: Task, *, confined: bool = True, tell: Tell = lambda text: None, copy: Path | None = None
+    task: Task,
+    *,
+    confined: bool = True,
+    tell: Tell = lambda text: None,
+    copy: Path | None = None,
+    asking: Asking | None = None,
 ) -> ReadyTask:
     """Install and set up, which is slow once. `copy` is a repository's snapshot to use again.
 
@@ -19,5 +25,5 @@ def make_ready(
     """
     require_consent(task, confined=confined)
     if isinstance(task, Repository):
-        return prepare_repository(task, copy, confined=confined, tell=tell)
+        return prepare_repository(task, copy, asking or Asking(), confined=confined, tell=tell)
     return prepare_folder(task, confined=confined, tell=tell)

@@ -1,21 +1,23 @@
 """A repository, made ready. Its answers are patches to a snapshot of it."""
 
-import asyncio
 import os
-import re
 import shutil
 import subprocess
-from collections import Counter
-from collections.abc import Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from teamrace.tasks.definition.parts import Parts
 from teamrace.tasks.definition.task import Repository
 from teamrace.tasks.loading.repository import working_files
 from teamrace.tasks.preparing.additions import Additions
+from teamrace.tasks.preparing.blocking import wait_for
 from teamrace.tasks.preparing.built_files import BUILT_FROM
-from teamrace.tasks.preparing.completing import Completion, guard_extensions, tools_folder
+from teamrace.tasks.preparing.completing import (
+    Completion,
+    editable_files,
+    guard_extensions,
+    tools_folder,
+)
 from teamrace.tasks.preparing.environments import environments_in, users_environment
 from teamrace.tasks.preparing.grants import grants_of, with_environment
 from teamrace.tasks.preparing.ignored_files import ignored_files, is_record
@@ -23,6 +25,10 @@ from teamrace.tasks.preparing.installed_copies import installed_copies
 from teamrace.tasks.preparing.node_packages import installed_packages
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.origin import Origin
+from teamrace.tasks.preparing.parts import unseen_files
+from teamrace.tasks.preparing.parts.answers import Asking
+from teamrace.tasks.preparing.parts.survey import survey_parts
+from teamrace.tasks.preparing.parts.words import cautions_about, check_of, grouped, three_parts
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.right_code import prove_right_code
 from teamrace.tasks.preparing.task_copies import Tell, fingerprint_of, take_snapshot, tree_bytes
@@ -41,7 +47,6 @@ from teamrace.verifiers.verifier import Verifier
 
 _IMPORTS_NUMPY = r"^[[:space:]]*(import|from) (numpy|scipy)"
 _INLINE_TEST = r'^[[:space:]]*(#\[([a-z_]+::)?test\]|test "|unittest)'
-_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,19 @@ class ReadyRepository(ReadyTask):
 
     @property
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.folder)
+        return Snapshot(self.folder, self.parts.fence)
+
+    @property
+    def parts(self) -> Parts:
+        """A run of an earlier release has none, and protects only what its snapshot lists."""
+        return self.task.choice.parts or Parts()
 
     async def fill(self, folder: Path, sandbox: Sandbox) -> None:
         await self.snapshot.fill(folder, sandbox)
 
     def _verifier(self, sandbox: Sandbox, baseline: Baseline, *, timed: bool) -> Verifier:
         choice, manifest = self.task.choice, self.task.manifest
+        proven = [baseline.right_code, check_of(choice.parts) if choice.parts else None]
         return PatchVerifier(
             snapshot=self.snapshot,
             check=choice.check,
@@ -70,9 +81,19 @@ class ReadyRepository(ReadyTask):
             limits=manifest.limits,
             sandbox=sandbox,
             build=self.task.build,
-            standing_checks=(baseline.right_code,) if baseline.right_code else (),
+            standing_checks=tuple(filter(None, proven)),
             reader=ScoreReader(manifest.metric, baseline.reading, is_trusted=False),
             timed_limits=self._limits_for_timing(baseline),
+        )
+
+    def unseen_verifier(self, sandbox: Sandbox, *, timed: bool) -> Verifier | None:
+        if not self.task.choice.unseen:
+            return None
+        aside = self.snapshot.unseen
+        outside = [Path(name) for name in self.parts.unseen if os.path.isabs(name)]
+        wider = sandbox.reading([aside, *outside], self.grants.secrets)
+        return replace(self, task=unseen_files.as_a_task(self.task, aside)).verifier(
+            wider, timed=timed
         )
 
     @property
@@ -94,32 +115,24 @@ class ReadyRepository(ReadyTask):
 
     @property
     def protected_names(self) -> list[str]:
-        """A top folder's many files are one entry."""
-        files = self.snapshot.protected
-        counts = Counter(file.partition("/")[0] for file in files)
-        tops = ((file, file.partition("/")[0]) for file in files)
-        names = (f"{counts[top]:,} in {top}/" if counts[top] > 3 else file for file, top in tops)
-        return list(dict.fromkeys(names))
+        return grouped(self.snapshot.protected)
+
+    @property
+    def unseen_names(self) -> tuple[str, ...]:
+        return self.parts.unseen
 
     def notes(self) -> list[str]:
-        protection = "No files are protected."
-        if names := self.protected_names:
-            count = len(self.snapshot.protected)
-            files = "1 file" if count == 1 else f"{count:,} files"
-            if len(names) > _NAMES_SHOWN:
-                names = [*names[:_NAMES_SHOWN], "…"]
-            protection = f"Protected: {files}: {', '.join(names)}."
+        measure = self.snapshot.protected
+        unseen = self.parts.unseen if self.task.choice.unseen else None
         return [
-            protection,
+            *three_parts(editable_files(self.snapshot), measure, unseen),
             "Agents get the files as they are now, uncommitted ones too, but no uncommitted "
             "secrets, and no ignored files unless the commands need them.",
             *Additions.of(self.snapshot).notes(),
         ]
 
     def cautions(self) -> list[str]:
-        found = []
-        if files := self._named_by_commands():
-            found.append(f"Agents can change {', '.join(files)}. If they must not, use --protect.")
+        found = cautions_about(self.parts)
         if not self.task.choice.check:
             found.append("There is no --check, so a patch that breaks the program can win.")
         if counts := self._inline_tests():
@@ -133,23 +146,11 @@ class ReadyRepository(ReadyTask):
         return await prove_right_code(self.task, self.snapshot, self.sandbox(), baseline)
 
     def ignored_part(self, name: str) -> Path | None:
-        if not os.path.exists(self.task.folder / name) or os.path.normpath(name) in self.secrets:
+        left_out = [*self.secrets, *self.unseen_names]
+        if not os.path.exists(self.task.folder / name) or os.path.normpath(name) in left_out:
             return None
         parts = [*reversed(Path(name).parents), Path(name)]
         return next((p for p in parts if not os.path.lexists(self.snapshot.tree / p)), None)
-
-    def _named_by_commands(self) -> list[str]:
-        """The files that the commands name, and that agents may change."""
-        root = self.task.folder
-        words = re.findall(r"[\w./-]+", " ".join(self.task.choice.commands))
-        named = {word.removeprefix("./") for word in words} - set(self.snapshot.protected)
-        read_only = list(map(Path, self.task.manifest.read_only))
-        return [
-            name
-            for name in sorted(named.intersection(working_files(root)))
-            if os.path.lexists(self.snapshot.tree / name)
-            and not any(map((root / name).is_relative_to, read_only))
-        ]
 
     def _inline_tests(self) -> dict[str, int]:
         """How many tests each unprotected file holds. Rust, Zig and D keep them beside the code."""
@@ -161,9 +162,11 @@ class ReadyRepository(ReadyTask):
 
 
 def prepare_repository(
-    task: Repository, copy: Path | None, *, confined: bool, tell: Tell
+    task: Repository, copy: Path | None, asking: Asking, *, confined: bool, tell: Tell
 ) -> ReadyRepository:
-    """`copy` is the folder of a snapshot to use again."""
+    """`copy` is the folder of a snapshot to use again, with the parts that its run has stored."""
+    if not copy:
+        task = task.with_parts(None)
     tools = find_tools(task.folder, task.choice.commands, only_named=False, confined=confined)
     comes_first = not task.manifest.packages and _suits(task, tools.path)
     grants = grants_of(task, tools, confined=confined, tell=tell, tools_come_first=comes_first)
@@ -187,7 +190,7 @@ def prepare_repository(
         tools_folder(Snapshot(folder)).mkdir(parents=True)  # Only what exists can be granted.
         ready = ready_in(folder)
         completion = Completion(task, ready.snapshot, ready.sandbox(), tell)
-        _wait_for(
+        wait_for(
             completion.complete(_installed_only(ready.grants, task, ready.snapshot.tree) | ignored)
         )
         is_in_doubt = completion.is_in_doubt
@@ -197,10 +200,18 @@ def prepare_repository(
         guard_extensions(task, ready.snapshot)
 
     identity = (can_share, _what_completion_depends_on(task, grants, ignored))
-    folder = take_snapshot(task, programs, tell, finish, identity).folder
-    if is_in_doubt:
-        make_again_next_time(folder)
-    return ready_in(folder)
+
+    def ready_without(unseen: dict[str, Path]) -> ReadyRepository:
+        folder = take_snapshot(task, programs, tell, finish, identity, unseen).folder
+        if is_in_doubt:
+            make_again_next_time(folder)
+        return ready_in(folder)
+
+    ready = ready_without({})
+    parts = survey_parts(ready, ready.task, asking, tell)
+    if unseen := unseen_files.originals(task, parts, ready.snapshot):
+        ready = ready_without(unseen)  # A set-up or a build may have left traces of them.
+    return replace(ready, task=ready.task.with_parts(parts))
 
 
 def _what_completion_depends_on(
@@ -268,10 +279,5 @@ def _build_once(ready: ReadyRepository, tell: Tell) -> None:
     command = str(ready.task.build)
     tree = ready.snapshot.tree
     tell(f"Building, once: {command}")
-    _wait_for(ready.sandbox().run(["bash", "-c", command], tree, ready.task.manifest.limits))
+    wait_for(ready.sandbox().run(["bash", "-c", command], tree, ready.task.manifest.limits))
     shutil.rmtree(tree / TEMPORARY, ignore_errors=True)
-
-
-def _wait_for(job: Coroutine[object, object, object]) -> None:
-    with ThreadPoolExecutor() as thread:  # The caller's thread may have a running loop.
-        thread.submit(asyncio.run, job).result()

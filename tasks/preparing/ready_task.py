@@ -74,6 +74,11 @@ class ReadyTask(ABC):
         return []
 
     @property
+    def unseen_names(self) -> tuple[str, ...]:
+        """The files that only a repository's unseen benchmark gets."""
+        return ()
+
+    @property
     def empty_answers(self) -> dict[str, bytes]:
         """Answers that ought to be invalid, each by its description."""
         return {}
@@ -122,6 +127,10 @@ class ReadyTask(ABC):
         """With a `baseline`, printed scores are held against it, and a timing is cut if slow."""
         sandbox = (sandbox or self.sandbox()).for_work("verdict")
         return self._verifier(sandbox, baseline or Baseline(), timed=timed)
+
+    def unseen_verifier(self, sandbox: Sandbox, *, timed: bool) -> Verifier | None:
+        """The verifier of a repository's unseen benchmark, if it has one."""
+        return None
 
     def _limits_for_timing(self, baseline: Baseline) -> Limits:
         """A score that only varies is no timing, and a better answer may take far longer."""

@@ -45,6 +45,9 @@ def explain_failure(ready: ReadyTask, output: str) -> str:
 def _hints(ready: ReadyTask, sandbox: Sandbox, output: str) -> Iterator[str]:
     if secrets := ready.secrets:
         yield left_out_notice(secrets)
+    for name in ready.unseen_names:
+        if Path(name).stem in output:
+            yield f"Copies lack {name}, which belongs to --unseen. No other command may need it."
     if limit := _LIMIT.search(output):
         yield f"--limit {_LIMIT_KEYS.get(limit[1], 'processes')}=VALUE raises that limit."
     for name in _PROGRAM.findall(output):

@@ -42,13 +42,16 @@ def commit_tree(snapshot: Snapshot, names: list[str]) -> None:
     (own / "info/exclude").write_bytes(os.fsencode(excluded))
 
 
-def record_protected(snapshot: Snapshot, tests: list[str], chosen: list[str]) -> None:
+def require_matches(snapshot: Snapshot, pathspecs: list[str], flag: str) -> None:
+    for name in pathspecs:
+        if not snapshot.git.run("ls-files", "--cached", "--others", "--", name):
+            raise UserError(f"{flag} {name} matches no file.", "Check the path or pattern.")
+
+
+def record_protected(snapshot: Snapshot, pathspecs: list[str]) -> None:
     """List the protected files, and all else that is kept out of patches."""
     git = snapshot.git
-    for name in chosen:
-        if not git.run("ls-files", "--cached", "--others", "--", name):
-            raise UserError(f"--protect {name} matches no file.", "Check the path or pattern.")
-    patterns = [*tests, *chosen]
+    patterns = list(pathspecs)
     protected = git.run("ls-files", "-z", "--", *patterns) if patterns else b""
     (snapshot.store / "protected").write_bytes(protected)
     patterns += [f":(literal){name}" for name in _provided(snapshot)]

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from teamrace.tasks.definition.task import Repository, Task
@@ -12,8 +12,10 @@ from teamrace.tasks.preparing.environments import environments_in, users_environ
 from teamrace.tasks.preparing.folder_secrets import folder_secrets
 from teamrace.tasks.preparing.node_packages import installed_packages, mirror_packages
 from teamrace.tasks.preparing.origin import survey
+from teamrace.tasks.preparing.parts.conventions import TEST_FILES, pathspecs
+from teamrace.tasks.preparing.parts.unseen_files import keep_aside
 from teamrace.tasks.preparing.secret_files import left_out_notice
-from teamrace.tasks.preparing.snapshot_git import commit_tree, record_protected
+from teamrace.tasks.preparing.snapshot_git import commit_tree, record_protected, require_matches
 from teamrace.verifiers.common.api_key import environment_without_key
 from teamrace.verifiers.common.app_folders import made_once, made_once_as
 from teamrace.verifiers.common.errors import UserError
@@ -22,11 +24,6 @@ from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.files import Folder
 
 MAX_BYTES = 1 << 30
-TEST_FILES = (
-    *("test/**", "tests/**", "__tests__/**", "testdata/**"),
-    *("test_*", "test.*", "tests.*", "*_test.*", "*_tests.*", "*.test.*", "*.spec.*"),
-    *("conftest.py", "pytest.*", ".pytest.*", "unittest.py", "tox.ini", "sitecustomize.py"),
-)
 
 _LAYOUT = 4
 """Raise it when a snapshot's layout changes, so that older ones in the cache are not used."""
@@ -105,10 +102,12 @@ def take_snapshot(
     tell: Tell,
     finish: Callable[[Path], None],
     finish_identity: object,
+    unseen: Mapping[str, Path],
 ) -> Snapshot:
     """`finish` gets the snapshot's folder once it is set up, and adds to its tree.
 
-    `finish_identity` is all else that the result depends on.
+    `finish_identity` is all else that the result depends on. The files `unseen`, by their names
+    in the repository, are kept beside the tree and not in it.
     """
     root = task.folder
     setup = task.manifest.setup
@@ -118,7 +117,7 @@ def take_snapshot(
     linked = [*given, *([found] if found and root in found.parents else [])]
     names = working_files(root)
     packages = installed_packages(task, names)
-    apart = [*linked, *packages]
+    apart = [*linked, *packages, *(root / name for name in unseen)]
     names = [name for name in names if not any(map((root / name).is_relative_to, apart))]
     fingerprint = fingerprint_of(root / name for name in names)
     if sum(size for _, size, *_ in fingerprint) > MAX_BYTES:
@@ -126,7 +125,7 @@ def take_snapshot(
             f"{root} has more than 1 GiB of files, and each agent would get a copy.",
             "Name the large folders with --read-only, or have git ignore them.",
         )
-    protected = [f":(glob)**/{pattern}" for pattern in TEST_FILES] if choice.protect_tests else []
+    protected = pathspecs(TEST_FILES) if choice.protect_tests and not choice.edit else []
     origin, stand_ins = survey(root, names, apart)
     if origin.secrets:
         tell(left_out_notice(origin.secrets))
@@ -137,6 +136,7 @@ def take_snapshot(
         snapshot = Snapshot(folder)
         snapshot.tree.mkdir()
         origin.save(snapshot)
+        keep_aside(unseen, snapshot.unseen)
         for name, file in stand_ins.items():
             Folder(snapshot.tree).write(name, file.content, executable=file.is_executable)
         for name in copied:
@@ -151,16 +151,21 @@ def take_snapshot(
             mirror_packages(installed, installed.relative_to(root), root, snapshot.tree)
         _link(linked, root, snapshot.tree)
         commit_tree(snapshot, names)
-        chosen = [_pathspec(root, name) for name in choice.protect]
-        record_protected(snapshot, [*protected, *chosen], [])
+        chosen = [pathspec_of(root, name, "--protect") for name in choice.protect]
+        record_protected(snapshot, [*protected, *chosen])
         finish(folder)
         commit_tree(snapshot, names)
-        record_protected(snapshot, protected, chosen)
+        if not unseen:  # With those, it has passed this test once, and may name one of them.
+            require_matches(snapshot, chosen, "--protect")
+        record_protected(snapshot, [*protected, *chosen])
 
     identity = (root, fingerprint, origin, setup, programs, linked, protected, choice.protect)
     entries = [entry for folder in packages for entry in sorted(folder.glob("[!.]*"))]
     return Snapshot(
-        private_copy((*identity, fingerprint_of(entries), finish_identity, _LAYOUT), make)
+        private_copy(
+            (*identity, fingerprint_of([*entries, *unseen.values()]), finish_identity, _LAYOUT),
+            make,
+        )
     )
 
 
@@ -228,10 +233,10 @@ def _set_environments_aside(snapshot: Snapshot) -> None:
             made.symlink_to(moved)
 
 
-def _pathspec(root: Path, name: str) -> str:
+def pathspec_of(root: Path, name: str, flag: str) -> str:
     path = Path(os.path.normpath(root / name))
     if not path.is_relative_to(root):
-        raise UserError(f"--protect {name} is outside the repository.", "Name a path inside it.")
+        raise UserError(f"{flag} {name} is outside the repository.", "Name a path inside it.")
     return str(path.relative_to(root))
 
 

@@ -290,7 +290,7 @@ def test_from_the_command_line_to_a_verified_patch(repo, tmp_path):
         start = ["run", ".", "--goal", "Cheaper.", "--server", mock.url, "--json"]
         run = teamrace(*start, *flags, *shape, cwd=repo)
     assert "Baseline: 10, with no noise" in run.stderr
-    assert "Protected: 2 files: bench.py, tests/test_lib.py" in run.stderr
+    assert "Measure, which they may only read: bench.py, tests/test_lib.py." in run.stderr
     summary = json.loads(run.stdout)
     assert (summary["best"]["score"], summary["less_protected"]) == (4, True)
     verdict = teamrace("verify", ".", summary["best"]["file"], *flags, "--json", cwd=repo)

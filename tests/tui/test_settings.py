@@ -17,7 +17,8 @@ PAGE = Path(__file__).parents[2] / "docs/settings.md"
 
 def test_every_field_of_the_config_is_declared():
     keys = {key.partition(".")[0] for key in SETTINGS}
-    assert set(RunConfig.model_fields) - keys == {"agent_count", "allowed", "auto_size", "drafting"}
+    no_settings = {"agent_count", "allowed", "auto_size", "drafting", "parts"}
+    assert set(RunConfig.model_fields) - keys == no_settings
 
 
 def test_every_declared_flag_is_on_a_command():

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from teamrace.engine.models.files.download import Download
     from teamrace.engine.models.files.sources import Source
     from teamrace.tasks.preparing.consent import Question
+    from teamrace.tasks.preparing.parts.division import Doubt
 
 
 class TerminalPrompter(Prompter):
@@ -45,6 +46,15 @@ class TerminalPrompter(Prompter):
         metric = list(choices)[number - 1]
         output.tell(f"Next time, --metric {shlex.quote(metric)} skips this question.")
         return metric
+
+    def is_measure(self, doubt: "Doubt") -> bool | None:
+        from teamrace.tasks.preparing.parts.words import question_about
+
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return None
+        output.tell(question_about(doubt), "yellow")
+        output.tell("Next time, --protect or --edit skips this question.")
+        return not click.confirm("May agents change it?", default=not doubt.is_measure, err=True)
 
     def introduce(self, checked: "CheckedTask") -> None:
         from teamrace.tui.introduction import introduction

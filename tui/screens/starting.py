@@ -27,6 +27,8 @@ from teamrace.engine.models.files.download import Download
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
 from teamrace.tasks.preparing.consent import Question
+from teamrace.tasks.preparing.parts.division import Doubt
+from teamrace.tasks.preparing.parts.words import question_about
 from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tui.introduction import introduction
 from teamrace.tui.screens.dialog import Dialog
@@ -36,6 +38,7 @@ from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
 
 START, BACK = "Start", "Go back"
+PROTECT, LET_CHANGE = "Protect it", "Let agents change it"
 _CHECKING = "Checking the task, the sandbox and the model…"
 
 
@@ -104,6 +107,14 @@ class _ScreenPrompter(Prompter):
         if not (metric := self._answer_to(lambda: ScoreDialog(choices))):
             raise _CancelledError
         return metric
+
+    def is_measure(self, doubt: Doubt) -> bool:
+        buttons = [PROTECT, LET_CHANGE] if doubt.is_measure else [LET_CHANGE, PROTECT]
+        text = question_about(doubt)
+        answer = self._answer_to(lambda: _dialog("Measure or subject?", text, [*buttons, BACK]))
+        if answer not in buttons:
+            raise _CancelledError
+        return answer == PROTECT
 
     def introduce(self, checked: CheckedTask) -> None:
         lines = introduction(checked)

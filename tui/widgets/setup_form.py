@@ -29,7 +29,7 @@ _FIELDS = {key: setting for key, setting in declared(RunConfig) if setting.label
 _LABELS = {key: str(setting.label) for key, setting in _FIELDS.items()}
 _LABELS |= {"own_task": "or", "other_model": "or"}
 _CHOICES = {"harness": "builtin", "reasoning_effort": "auto"}
-_LISTS = ("server", "params", "protect", "read_only", "env", "packages")
+_LISTS = ("server", "params", "protect", "edit", "read_only", "env", "packages")
 
 
 _SUITED = {"teams": "2", "team_size": "3", "time": ""}
@@ -70,6 +70,8 @@ class SetupForm(VerticalScroll, can_focus=False):
             yield _entry("time_command")
             yield _field(_switch("minimize", "higher", "lower"))
             yield _entry("protect")
+            yield _entry("edit")
+            yield _entry("unseen")
         with Vertical(id="own"):
             yield _entry("metric")
             yield _entry("read_only")

@@ -1,0 +1,1 @@
+"""Divide a repository into its subject, its measure and its unseen part."""
