@@ -17,7 +17,7 @@ from teamrace.engine.record.listing import Entry
 from teamrace.engine.record.results import author_of, checks_of
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState, Spent, Standing, TeamState
-from teamrace.engine.scoring.candidate import Reason
+from teamrace.engine.scoring.candidate import Candidate, Reason
 from teamrace.engine.units import counted, format_duration
 from teamrace.verifiers.check_words import check_sentences, memory_sentence
 from teamrace.verifiers.common.errors import UserError
@@ -229,9 +229,14 @@ def _evidence(state: RunState) -> Iterator[str]:
         yield f"On unseen cases it {result}."
     if found.varies and found.team and found.state != "finalist" and state.ended:
         yield "Its score varies, and `teamrace resume --finish` measures the bests again."
-    if memory := memory_sentence(state.task.baseline.memory, found.memory):
-        yield memory
-    yield from check_sentences(checks_of(state, found))
+
+
+def checked(state: RunState, answer: Candidate | None = None) -> list[str]:
+    """The peak memory and the checks of an answer, by default the best, as a few sentences."""
+    if not (answer := answer or state.best):
+        return []
+    memory = memory_sentence(state.task.baseline.memory, answer.memory)
+    return [*filter(None, [memory]), *check_sentences(checks_of(state, answer))]
 
 
 def _set_aside(state: RunState) -> Iterator[str]:

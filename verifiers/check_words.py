@@ -11,7 +11,7 @@ NAMES: dict[Kind, str] = {
     "tests": "as many tests ran",
     "whole_run": "no early exit",
     "score_shape": "the score is printed as before",
-    "clock": "teamrace's clock agrees",
+    "clock": "the time is real",
     "same": "the same output",
     "require": "the limit",
     "unseen": "the unseen benchmark",
@@ -56,3 +56,11 @@ def memory_sentence(before: int, after: int) -> str:
     if not (before and after):
         return ""
     return f"Peak memory: {before / MEGABYTE:,.0f} MB before, {after / MEGABYTE:,.0f} MB after."
+
+
+def evidence_as_json(checks: Iterable[Check], before: int, after: int) -> dict[str, object]:
+    """`before` and `after` are the bytes of peak memory."""
+    return {
+        "checks": [check.model_dump() for check in checks],
+        "peak_memory_mb": {"before": megabytes(before), "after": megabytes(after)},
+    }

@@ -88,12 +88,6 @@ class ScoreReader:
     is_trusted: bool = False
     """Whether the output is the task's own, whose wording may differ from answer to answer."""
 
-    def needs_baseline_for(self, printed: bytes) -> bool:
-        if self.baseline:
-            return False
-        numbers = numbers_in(_lines(printed, _NUMBERS_TAIL))
-        return len(numbers) > 1 or any(number.unit or number.is_grouped for number in numbers)
-
     def verdict(
         self,
         result: "CommandResult",

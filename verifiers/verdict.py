@@ -3,11 +3,12 @@
 import json
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.text import cut_middle, storable, without_colours
 from teamrace.verifiers.picture import Picture
+from teamrace.verifiers.same_work.record import Record
 
 MAX_FEEDBACK = 4000
 
@@ -46,6 +47,8 @@ class Verdict(BaseModel):
     """The most bytes that it held."""
     checks: tuple[Check, ...] = ()
     """What the answer was put to, beside its score."""
+    record: Record | None = Field(None, repr=False)
+    """For a valid patch, the baseline's record as far as it is known."""
 
     @model_validator(mode="after")
     def _only_valid_answers_score(self) -> Self:

@@ -11,10 +11,12 @@ from teamrace.engine.analysis.samples import POOLED, Sample, samples_of
 from teamrace.engine.analysis.score_files import read_scores
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import TeamSpec
+from teamrace.engine.record.results import checks_of
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.engine.record.state import RunState
 from teamrace.tasks.definition.manifest import Goal
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.errors import UserError
 
 
@@ -28,6 +30,8 @@ class Evidence:
     """A comparison's budget."""
     likeness: dict[Key, dict[float, list[float]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    checks: tuple[Check, ...] = ()
+    """If there is just one run, those of its best answer."""
 
 
 def runs_among(sources: Sequence[str]) -> tuple[list[RunFolder], list[Path]]:
@@ -81,6 +85,8 @@ def from_runs(
         floor=first.task.floor,
         agents=first.config.agent_count,
     )
+    if len(runs) == 1 and first.best:
+        evidence.checks = checks_of(first, first.best)
     if len(titles := {task_title(state) for _, state in runs}) > 1:
         raise UserError(
             f"The runs are of different tasks: {' and '.join(sorted(titles))}.",

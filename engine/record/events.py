@@ -17,6 +17,7 @@ from teamrace.engine.scoring.score_events import Submission as Submission
 from teamrace.engine.scoring.score_events import VerdictGiven as VerdictGiven
 from teamrace.tasks.definition.manifest import BestKnown, Goal, Value
 from teamrace.tasks.preparing.noise import Baseline
+from teamrace.verifiers.checks import Check
 
 Ending = Literal["finished", "stopped", "failed"]
 PauseCause = Literal["person", "disk", "verifier", "server"]
@@ -39,6 +40,8 @@ class HeadStart(Frozen):
     """Older logs have none."""
     varies: bool = False
     """Whether its score is an estimate from several measurements."""
+    checks: tuple[Check, ...] = ()
+    memory: int = 0
 
 
 class TaskFacts(Frozen):

@@ -24,6 +24,8 @@ def new_board(task: events.TaskFacts, *, is_repository: bool) -> Scoreboard:
             file=start.file,
             sha256=start.sha256,
             varies=start.varies or is_noisy,
+            checks=start.checks,
+            memory=start.memory,
         )
     return board
 

@@ -6,7 +6,7 @@ from teamrace.engine.record.events import Submission
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
-from teamrace.verifiers.check_words import megabytes
+from teamrace.verifiers.check_words import evidence_as_json
 from teamrace.verifiers.checks import Check, or_less_protected
 from teamrace.verifiers.common.errors import UserError
 
@@ -25,11 +25,7 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             "file": str(folder.path / best.file),
             "gain": best.gain and best.gain.model_dump(),
             "values": best.values,
-            "checks": [check.model_dump() for check in checks_of(state, best)],
-            "peak_memory_mb": {
-                "before": megabytes(state.task.baseline.memory),
-                "after": megabytes(best.memory),
-            },
+            **evidence_as_json(checks_of(state, best), state.task.baseline.memory, best.memory),
         },
         "teams": [
             {"team": team.number, "size": team.spec.size, "best": team.best_score}

@@ -63,7 +63,7 @@ async def measure_head_start(
     deadline = time.monotonic() + PATIENCE_SECONDS
     scores: list[float] = []
     while len(scores) < (FIRST_RUNS if judge.may_vary else 1) and time.monotonic() < deadline:
-        score, _ = await judge.measured(lambda: judge.verifier.judge(answer))
+        score, verdict = await judge.measured(lambda: judge.verifier.judge(answer))
         scores.append(score)
     varies = differ(min(scores), max(scores))
     return events.HeadStart(
@@ -72,6 +72,8 @@ async def measure_head_start(
         file=f"head-start{ready.task.manifest.suffix}",
         sha256=hashlib.sha256(answer).hexdigest(),
         varies=varies,
+        checks=verdict.checks,
+        memory=verdict.memory,
     )
 
 

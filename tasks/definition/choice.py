@@ -2,10 +2,13 @@
 
 from typing import Annotated
 
+from pydantic import AfterValidator
+
 from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import Needs, Value, Words
 from teamrace.tasks.definition.parts import Parts
 from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
+from teamrace.verifiers.same_work.requirements import as_requirements
 
 
 class TaskChoice(Needs):
@@ -109,6 +112,29 @@ class TaskChoice(Needs):
     minimize: Annotated[
         bool, Setting("task", "Repository: a lower score is better.", label="Better is")
     ] = False
+    same: Annotated[
+        Words,
+        Setting(
+            "task",
+            "Repository: it must print what it printed on the baseline.",
+            "COMMAND",
+            many=True,
+            label="Same output",
+            hint="a command whose output must not change",
+        ),
+    ] = []
+    require: Annotated[
+        Words,
+        AfterValidator(as_requirements),
+        Setting(
+            "task",
+            'Repository: a limit on another value, as in "peak_memory_mb <= 2x".',
+            "LIMIT",
+            many=True,
+            label="Require",
+            hint="peak_memory_mb <= 2x, …",
+        ),
+    ] = []
     protect: Annotated[
         Words,
         Setting(
@@ -144,10 +170,10 @@ class TaskChoice(Needs):
 
     @property
     def commands(self) -> list[str]:
-        """A repository's build, check and scoring command, as far as they are given."""
-        return [*filter(None, [self.build, self.check, self.score, self.time_command])]
+        """A repository's build, check, --same and scoring commands, as far as they are given."""
+        return [*filter(None, [self.build, self.check, *self.same, self.score, self.time_command])]
 
     @property
     def is_repository(self) -> bool:
         about_files = self.protect or self.edit or self.unseen
-        return bool(self.commands or self.goal or self.minimize or about_files)
+        return bool(self.commands or self.goal or self.minimize or self.require or about_files)

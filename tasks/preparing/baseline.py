@@ -86,6 +86,7 @@ def baseline_of(verdicts: list[Verdict], timed: bool | None) -> Baseline:
         values=last.values,
         seconds=statistics.median(each.seconds for each in verdicts) if scores else 0,
         memory=max(each.memory for each in verdicts),
+        record=last.record,
     )
 
 

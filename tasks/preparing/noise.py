@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from teamrace.verifiers import comparison
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.printed_score import Reading
+from teamrace.verifiers.same_work.record import Record
 
 LEAST_TIMING_NOISE = 0.02
 """A few timings can agree by luck, so their noise is taken to be at least this share."""
@@ -38,6 +39,8 @@ class Baseline(BaseModel):
     """Whether a repository's commands were shown to run the copy's code."""
     second_run: float | None = None
     """The seconds that a timed command takes if it finds the files that its first run left."""
+    record: Record | None = None
+    """What a repository's commands did. Each patch is held against it."""
 
     @property
     def score(self) -> float | None:

@@ -36,17 +36,16 @@ from teamrace.tasks.preparing.user_tools import find_tools
 from teamrace.tasks.preparing.usual_builds import TOOLS_VARIABLE, compiling_step
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.app_folders import make_again_next_time
-from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.git import Git
 from teamrace.verifiers.patch_verifier import PatchVerifier
 from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.printed_score import ScoreReader
+from teamrace.verifiers.same_work.requirements import Requirement
 from teamrace.verifiers.sandbox.isolation import TEMPORARY, namespaces_work
 from teamrace.verifiers.sandbox.runner import Grants, Sandbox
 from teamrace.verifiers.verifier import Verifier
 
 _IMPORTS_NUMPY = r"^[[:space:]]*(import|from) (numpy|scipy)"
-_INLINE_TEST = r'^[[:space:]]*(#\[([a-z_]+::)?test\]|test "|unittest)'
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,9 @@ class ReadyRepository(ReadyTask):
             standing_checks=tuple(filter(None, proven)),
             reader=ScoreReader(manifest.metric, baseline.reading, is_trusted=False),
             timed_limits=self._limits_for_timing(baseline),
+            record=baseline.record,
+            same=tuple(choice.same),
+            requirements=tuple(map(Requirement.parse, choice.require)),
         )
 
     def unseen_verifier(self, sandbox: Sandbox, *, timed: bool) -> Verifier | None:
@@ -135,11 +137,6 @@ class ReadyRepository(ReadyTask):
         found = cautions_about(self.parts)
         if not self.task.choice.check:
             found.append("There is no --check, so a patch that breaks the program can win.")
-        if counts := self._inline_tests():
-            found.append(
-                f"Agents can change {sum(counts.values())} of the tests, which are within "
-                f"{shorten(', '.join(counts), 100)}. Read the winner for changes to them."
-            )
         return found
 
     async def prove_right_code(self, baseline: Baseline) -> Check:
@@ -151,14 +148,6 @@ class ReadyRepository(ReadyTask):
             return None
         parts = [*reversed(Path(name).parents), Path(name)]
         return next((p for p in parts if not os.path.lexists(self.snapshot.tree / p)), None)
-
-    def _inline_tests(self) -> dict[str, int]:
-        """How many tests each unprotected file holds. Rust, Zig and D keep them beside the code."""
-        search = ["grep", "--untracked", "-zcE", _INLINE_TEST, "--", "*.rs", "*.zig", "*.d"]
-        listed = Git.of_user(self.task.folder).search(*search)
-        rows = (os.fsdecode(line).split("\0") for line in listed.splitlines())
-        protected = set(self.snapshot.protected)
-        return {row[0]: int(row[1]) for row in rows if len(row) == 2 and row[0] not in protected}
 
 
 def prepare_repository(

@@ -199,12 +199,10 @@ async def test_a_build_is_done_once_and_then_only_for_what_changed(repo, with_na
 
 
 @pytest.mark.slow
-def test_the_user_is_warned_of_tests_in_source_files_and_of_a_timed_build(repo):
-    write_files(repo, {"src/lib.rs": "#[test]\nfn a() {}\n    #[test]\nfn b() {}\n"})
+def test_the_user_is_warned_of_a_timed_build(repo):
     settings = SETTINGS | timing("[ -e built ] || sleep 0.15; touch built")
     checked = try_task(RunConfig(task=str(repo), **settings), print)
     told = " ".join(text for _, text in introduction(checked))
-    assert "change 2 of the tests, which are within src/lib.rs" in told
     assert "move that to --build" in told
     assert re.search(r"a gain of about \d+%", told)
 

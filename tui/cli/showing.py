@@ -71,7 +71,8 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
         )
     elif state.status != "failed" or state.spent.turns:
         ending = "" if state.status == "failed" else f"The run {state.status}. {state.reason}\n"
-        output.say(f"{ending}{wording.best(state)}\nSpent:  {wording.spending(state.spent)}")
+        output.say("\n".join([ending + wording.best(state), *wording.checked(state)]))
+        output.say(f"Spent:  {wording.spending(state.spent)}")
         if state.best:
             output.say(f"Answer: {folder.path / state.best.file}")
         if apply := wording.how_to_apply(folder, state):

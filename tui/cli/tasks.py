@@ -15,6 +15,8 @@ from teamrace.tui.cli.flags import flag_name, given_settings, no_sandbox_option,
 from teamrace.tui.cli.grouped_help import GroupedCommand
 from teamrace.tui.cli.shell_names import task_names
 from teamrace.tui.cli.terminal_prompter import TerminalPrompter
+from teamrace.verifiers.check_words import check_sentences, evidence_as_json, memory_sentence
+from teamrace.verifiers.checks import or_less_protected
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.common.toml_file import validated
@@ -49,8 +51,8 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
         verdict = Verdict(outcome="failure", feedback=str(error))
     if verdict.printed:
         output.tell(f"The scorer printed:\n{verdict.printed}")
-    if verdict.valid and less_protected:
-        output.warn("The score is less protected, since the scorer may run the answer itself.")
+    checks = or_less_protected(verdict.checks, less_protected=verdict.valid and less_protected)
+    before = verdict.record.scoring.memory if verdict.record and verdict.record.scoring else 0
     if verdict.outcome == "failure":
         output.tell(f"Error: {verdict.feedback}", "red")
     if as_json:
@@ -59,11 +61,15 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
                 "valid": verdict.valid,
                 **verdict.model_dump(include={"outcome", "score", "feedback", "values"}),
                 "less_protected": less_protected,
+                **evidence_as_json(checks, before, verdict.memory),
             }
         )
     elif verdict.outcome != "failure":
         ruling = f"Valid. Score: {verdict.score!r}" if verdict.valid else "Invalid."
-        output.say("\n".join(filter(None, [ruling, verdict.feedback, verdict.touches])))
+        lines = [ruling, verdict.feedback, verdict.touches]
+        if verdict.valid:
+            lines += [memory_sentence(before, verdict.memory), *check_sentences(checks)]
+        output.say("\n".join(filter(None, lines)))
     sys.exit({"valid": 0, "invalid": 1, "failure": 2}[verdict.outcome])
 
 

@@ -50,7 +50,8 @@ def _watch_from_afar(
     if as_json:
         output.print_json(results.summary(RunFolder(feed.state.paths.run or Path()), feed.state))
     else:
-        output.say(f"The run {feed.state.status}. {feed.state.reason}\n{wording.best(feed.state)}")
+        ending = f"The run {feed.state.status}. {feed.state.reason}"
+        output.say("\n".join([ending, wording.best(feed.state), *wording.checked(feed.state)]))
     sys.exit(feed.state.status == "failed")
 
 

@@ -11,6 +11,7 @@ from teamrace.engine.analysis.samples import pool_name
 from teamrace.engine.units import counted
 from teamrace.tui import wording
 from teamrace.tui.drawing.chart import Point, round_ticks
+from teamrace.verifiers.check_words import check_sentences
 
 COLUMNS = ("arm", "samples", "mean", "sd", "K", "best of K", "95% interval", "normal")
 
@@ -108,6 +109,8 @@ def notes(report: Report) -> list[str]:
         found.append(
             "There is no plot against dollars, since the scores come with no `dollars` column."
         )
+    if checked := check_sentences(report.evidence.checks):
+        found.append(f"These are of the run's best answer. {' '.join(checked)}")
     return found + report.evidence.warnings
 
 

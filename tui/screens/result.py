@@ -61,6 +61,7 @@ def _report(folder: RunFolder, state: RunState) -> Content:
         (state.reason or folder.lost_reason, "" if went_well else "$error"),
         ("", ""),
         (wording.best(state, rounded=True), "bold $accent"),
+        *((sentence, "") for sentence in wording.checked(state)),
         *([(touched, "")] if (touched := wording.what_it_touches(folder, state)) else []),
         (f"{wording.clock(state.elapsed())}, {wording.spending(state.spent)}.", "$secondary"),
     ]

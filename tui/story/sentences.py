@@ -37,6 +37,7 @@ def opening(state: RunState) -> list[str]:
     answers = counted(sum(team.submissions for team in state.teams), "answer")
     return [
         " ".join([wording.best(state, rounded=True), *_margin(state), *_last_gain(state)]),
+        *wording.checked(state),
         f"{wording.shape(state.config)} raced{model} for {format_duration(state.raced)}. "
         f"{'Higher' if state.task.goal == 'max' else 'Lower'} is better. They wrote {posts} and "
         f"had {answers} judged. It took {wording.spending(state.spent)}.",

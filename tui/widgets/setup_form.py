@@ -22,7 +22,7 @@ from teamrace.tasks.loading.built_in import built_in_names
 from teamrace.tui.cli.flags import parse_pairs
 from teamrace.tui.wording import harmless
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.common.setting import declared
+from teamrace.verifiers.common.setting import declared, in_turn
 from teamrace.verifiers.common.text import shorten
 
 _FIELDS = {key: setting for key, setting in declared(RunConfig) if setting.label}
@@ -69,6 +69,8 @@ class SetupForm(VerticalScroll, can_focus=False):
             yield _entry("score")
             yield _entry("time_command")
             yield _field(_switch("minimize", "higher", "lower"))
+            yield _entry("same")
+            yield _entry("require")
             yield _entry("protect")
             yield _entry("edit")
             yield _entry("unseen")
@@ -162,6 +164,8 @@ class SetupForm(VerticalScroll, can_focus=False):
             self.query_one(f"#{key}", Select).value = left.pop(key, usual)
         left["params"] = [f"{name}={value}" for name, value in left.get("params", {}).items()]
         left["team_sizes"] = ",".join(map(str, left.get("team_sizes", ())))
+        left["same"] = in_turn(left.get("same", ())) or ""
+        left["require"] = ", ".join(left.get("require", ()))
         for entry in self.query(Input):
             value = left.pop(str(entry.id), "")
             entry.value = shlex.join(value) if isinstance(value, list) else str(value)

@@ -28,7 +28,8 @@ class Setting:
     """What that field shows while it is empty."""
 
 
-def _in_turn(value: Any) -> Any:
+def in_turn(value: Any) -> Any:
+    """Join a list of commands into one, which stops at the first that fails."""
     if not (isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)):
         return value
     if len(value) == 1:
@@ -51,7 +52,7 @@ def as_table(value: Any) -> Any:
     return {name.strip(): text for name, _, text in (pair.partition("=") for pair in pairs)}
 
 
-IN_TURN = BeforeValidator(_in_turn)
+IN_TURN = BeforeValidator(in_turn)
 """For a command that may be a list of commands, each of which must pass."""
 PAIRS = BeforeValidator(as_table)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
+import sys
 
 from .kernel import read
 
@@ -65,6 +66,12 @@ def _own_bytes(pid: int) -> int:
     status = read(f"/proc/{pid}/status")
     sizes = (status.partition(name)[2].split(None, 1) for name in (b"RssAnon:", b"RssShmem:"))
     return 1024 * sum(int(size[0]) for size in sizes if size)
+
+
+def largest_ended() -> int:
+    """The most bytes that one ended process held. The kernel sees a peak between two looks too."""
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return peak if sys.platform == "darwin" else 1024 * peak
 
 
 def signal_all(pids: set[int], number: int) -> None:

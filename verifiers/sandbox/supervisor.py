@@ -24,7 +24,7 @@ import time
 from .command_start import LINUX, start
 from .kernel import SET_CHILD_SUBREAPER, checked, libc
 from .meter import Meter, disk_free, kills_for_memory
-from .process_tree import Tree, confine_to_cores, signal_all
+from .process_tree import Tree, confine_to_cores, largest_ended, signal_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -130,9 +130,10 @@ def main() -> None:
     if told and not limit:
         code, seconds = int(told.split()[0]), float(told.split()[1])
     cpu = max(meter.cpu, Tree().cpu)
+    peak = max(meter.peak, largest_ended())
     interrupted = int(meter.interrupted_by_now())
     limit = limit or cause_of(code, meter, kills)
-    say("ended", code, seconds, cpu, meter.peak, meter.disk_used, interrupted, limit)
+    say("ended", code, seconds, cpu, peak, meter.disk_used, interrupted, limit)
     while os.read(0, 64):  # Leaving with letters unread would reset the socket, and lose the line.
         pass
     os._exit(0)

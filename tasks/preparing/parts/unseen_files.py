@@ -111,7 +111,9 @@ def as_a_task(task: Repository, aside: Path) -> Repository:
     command = command_in_a_copy(task)
     steps = [putting_back(aside), task.build or task.choice.check, compiling_step(command)]
     scoring = "score" if task.choice.score else "time_command"
-    choice = task.choice.model_copy(update={scoring: command, "check": None})
+    choice = task.choice.model_copy(
+        update={scoring: command, "check": None, "same": [], "require": []}
+    )
     build = " && ".join(f"(\n{step}\n)" for step in steps if step)
     return replace(task, choice=choice, found_build=build)
 

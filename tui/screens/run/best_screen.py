@@ -11,6 +11,7 @@ from textual.content import Content
 
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.state import Step
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.threads import in_thread
 from teamrace.engine.viewing.answer_text import answer_text, difference
 from teamrace.tui import wording
@@ -83,7 +84,8 @@ class BestScreen(RunScreen):
             view.border_title = f"{whose} best"
             is_head_start = self.state.best and not self._of_team
             text = wording.best(self.state) if is_head_start else "There is no valid answer yet."
-            view.show([Text(wording.harmless(text))])
+            checked = wording.checked(self.state) if is_head_start else []
+            view.show([Text(wording.harmless("\n".join([text, *checked])))])
             return
         verdict = self._answer[0]
         if is_first and not verdict.picture and tabs.active == "picture":
@@ -96,7 +98,14 @@ class BestScreen(RunScreen):
         )
         unseen = self.state.unseen_of(verdict)
         view.border_subtitle = f"on unseen cases: {wording.score(unseen.score)}" if unseen else ""
-        view.show([await self._block(tabs.active, *self._answer, steps[-2:-1])])
+        block = await self._block(tabs.active, *self._answer, steps[-2:-1])
+        view.show([block] if tabs.active == "picture" else [*self._checks(verdict), block])
+
+    def _checks(self, verdict: VerdictGiven) -> list[Text]:
+        """The scoreboard's candidate has the checks that were made at the end too."""
+        known = self.state.board.teams.get(verdict.team, {}).get(verdict.path)
+        sentences = wording.checked(self.state, known or Candidate.of(verdict, verdict.score or 0))
+        return [Text(wording.harmless("\n".join([*sentences, ""])))] if sentences else []
 
     async def _block(
         self, tab: str, verdict: VerdictGiven, data: bytes, before: list[Step]
