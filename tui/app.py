@@ -10,7 +10,7 @@ from textual.screen import Screen
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui import themes
-from teamrace.tui.messages import GoHome, SetUp, Watch
+from teamrace.tui.messages import Describe, GoHome, SetUp, Watch
 from teamrace.tui.palette import ThemedApp
 from teamrace.tui.screens.actions import HelpScreen, actions_of
 from teamrace.tui.wording import harmless
@@ -26,11 +26,13 @@ class TeamraceApp(ThemedApp):
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
 
-    def __init__(self, source: "RunFolder | Feed | None" = None, *, is_demo: bool = False) -> None:
+    def __init__(
+        self, source: "RunFolder | Feed | SetUp | None" = None, *, is_demo: bool = False
+    ) -> None:
         super().__init__()
         self.folder: RunFolder | None = None
         """The run that was attached to last."""
-        self._first = Watch(source, is_demo) if source else None
+        self._first = source if isinstance(source, SetUp | None) else Watch(source, is_demo)
         self.palettes, self._theme_faults = themes.load_themes()
         others = set(self.available_themes) - set(self.palettes)
         for name, palette in self.palettes.items():
@@ -44,7 +46,7 @@ class TeamraceApp(ThemedApp):
         for fault in self._theme_faults:
             self.notify(harmless(str(fault)), severity="warning", markup=False, timeout=20)
         self.watch(self, "theme", themes.remember, init=False)
-        self.post_message(self._first or (GoHome() if RunFolder.all() else SetUp()))
+        self.post_message(self._first or GoHome())
 
     async def on_watch(self, message: Watch) -> None:
         from teamrace.engine.viewing.folder_feed import FolderFeed
@@ -61,12 +63,33 @@ class TeamraceApp(ThemedApp):
     async def on_set_up(self, message: SetUp) -> None:
         from teamrace.tui.screens.setup import SetupScreen
 
-        await self._replace_all(SetupScreen(message.like))
+        if message.like and message.like.drafting:
+            await self.on_describe(Describe(message.like))
+        else:
+            await self._replace_all(SetupScreen(message.like, message.chosen))
+
+    async def on_describe(self, message: Describe) -> None:
+        from teamrace.tui.screens.describe import DescribeScreen
+
+        await self._replace_all(DescribeScreen(message.like))
+
+    async def on_welcome(self) -> None:
+        from teamrace.tui.screens.welcome import WelcomeScreen
+
+        await self._replace_all(WelcomeScreen())
 
     async def on_go_home(self) -> None:
+        if not RunFolder.all():
+            await self.on_welcome()
+            return
         from teamrace.tui.screens.home import HomeScreen
 
         await self._replace_all(HomeScreen())
+
+    def action_demo(self) -> None:
+        from teamrace.tui.demo import demo_feed
+
+        self.post_message(Watch(demo_feed(), is_demo=True))
 
     async def action_quit(self) -> None:
         """Even from a dialog, leaving a run asks whether it goes on."""

@@ -1,7 +1,7 @@
 """What a screen asks the app to open."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual.message import Message
 
@@ -20,7 +20,18 @@ class Watch(Message):
 @dataclass
 class SetUp(Message):
     like: "RunConfig | None" = None
+    chosen: dict[str, Any] | None = None
+    """The settings of a task that is already chosen. With these, the form is a short one."""
+
+
+@dataclass
+class Describe(Message):
+    like: "RunConfig | None" = None
+
+
+class Welcome(Message):
+    pass
 
 
 class GoHome(Message):
-    pass
+    """To the list of runs, or while there are none, to the first screen."""

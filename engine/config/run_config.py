@@ -100,7 +100,7 @@ class RunConfig(TaskChoice):
             "model",
             "Or any program that speaks the chat API.",
             "COMMAND",
-            label="or command",
+            label="Own harness",
             hint="any chat API program",
         ),
     ] = ""
@@ -117,7 +117,7 @@ class RunConfig(TaskChoice):
             "comparison",
             "By default: solo, small teams, and one team.",
             "1,5,10",
-            label="or compare",
+            label="Compare sizes",
             hint="sizes, as 1,4,12",
         ),
     ] = []

@@ -95,8 +95,8 @@ class TaskChoice(Needs):
             "task",
             "Repository: the score is its time.",
             "COMMAND",
-            label="or time this",
-            hint="a command",
+            label="Timed command",
+            hint="in place of Score",
         ),
     ] = None
     unseen: Annotated[

@@ -7,8 +7,15 @@ import time
 from pathlib import Path
 
 from support.scripted import until
+from teamrace.tui.app import TeamraceApp
+from teamrace.tui.messages import SetUp
 
 SNAPSHOTS = Path(__file__).parents[1] / "tui" / "snapshots"
+
+
+def form_app():
+    """The app, opening on its full form."""
+    return TeamraceApp(SetUp())
 
 
 def shown(app):

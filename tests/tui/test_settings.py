@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from support.screens import form_app
 from teamrace.engine.config.run_config import RunConfig
-from teamrace.tui.app import TeamraceApp
 from teamrace.tui.cli.comparing import compare
 from teamrace.tui.cli.run import run
 from teamrace.verifiers.common.setting import declared, flag_of
@@ -29,7 +29,7 @@ def test_every_declared_flag_is_on_a_command():
 
 
 async def test_every_labelled_setting_has_a_field_in_the_form(fresh_home):
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test() as pilot:
         await pilot.pause()
         fields = {control.id for control in app.screen.query("Input, Select")}

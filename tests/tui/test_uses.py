@@ -14,7 +14,7 @@ from textual.widgets import Input
 
 from support.mock_server import mock_server, stream, tool_call
 from support.processes import TEAMRACE, teamrace, wait_until
-from support.screens import click_on, matches_snapshot, showing, shown, type_in
+from support.screens import click_on, form_app, matches_snapshot, showing, shown, type_in
 from support.scripted import Race, call, steps, until
 from support.tasks import BARKER_13, write_repository, write_task
 from teamrace.engine.record.run_folder import RunFolder
@@ -60,7 +60,7 @@ async def test_a_race_is_set_up_in_the_form_and_resumed_with_more_budget():
         name, arguments = explorer(sum(each["role"] == "assistant" for each in body["messages"]))
         return tool_call(name, **arguments)
 
-    app = TeamraceApp()
+    app = form_app()
     with mock_server(script) as server:
         async with app.run_test(size=(120, 36)) as pilot:
             await showing(app, "Set up a race")

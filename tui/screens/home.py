@@ -13,7 +13,7 @@ from textual.widgets import DataTable, Input, Static
 from teamrace.engine.record.listing import Entry, list_runs
 from teamrace.engine.threads import in_thread
 from teamrace.tui import wording
-from teamrace.tui.messages import SetUp, Watch
+from teamrace.tui.messages import SetUp, Watch, Welcome
 from teamrace.tui.palette import palette_of
 from teamrace.tui.screens import housekeeping_forms
 from teamrace.tui.screens.actions import HELP
@@ -35,8 +35,9 @@ class HomeScreen(Screen[None]):
         Binding("r", "resume", "Resume", tooltip="Resume this run, with more budget if you like"),
         Binding("p", "replay", "Replay", tooltip="Replay this run"),
         Binding("a", "again", "Again", tooltip="Start again from its settings, and change them"),
-        Binding("n", "new", "New", tooltip="Set up a new race"),
-        Binding("d", "demo", "Demo", tooltip="Watch the demonstration"),
+        Binding("n", "new", "New", tooltip="Race an example, or your own problem"),
+        Binding("f", "form", "Full form", tooltip="Set up any race, with all its settings"),
+        Binding("d", "app.demo", "Demo", tooltip="Watch the demo"),
         Binding("slash", "filter", "Filter", tooltip="Filter by name, status, task or model"),
         Binding("m,f2", "rename", "Rename", False, tooltip="Give this run another name"),
         Binding("x,delete", "delete", "Delete", False, tooltip="Delete this run"),
@@ -149,12 +150,10 @@ class HomeScreen(Screen[None]):
             self.post_message(SetUp(self._entry.state.config))
 
     def action_new(self) -> None:
+        self.post_message(Welcome())
+
+    def action_form(self) -> None:
         self.post_message(SetUp())
-
-    def action_demo(self) -> None:
-        from teamrace.tui.demo import demo_feed
-
-        self.post_message(Watch(demo_feed(), is_demo=True))
 
     def action_filter(self) -> None:
         self.query_one(Input).display = True

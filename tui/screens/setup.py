@@ -1,11 +1,12 @@
 """Choose a task, a model, the teams and the budget."""
 
 import asyncio
+import contextlib
 import functools
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -23,8 +24,10 @@ from teamrace.engine.machine.hardware import Machine, inspect_machine
 from teamrace.engine.models.files.presets import default_preset
 from teamrace.engine.threads import in_thread
 from teamrace.tasks.loading.new_task import write_new_task
+from teamrace.tui.last_settings import last_task_and_model
 from teamrace.tui.messages import GoHome, Watch
 from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.screens.editing import edit_outside
 from teamrace.tui.screens.form import Form, Values
 from teamrace.tui.screens.trust_dialog import ask_to_trust
 from teamrace.tui.widgets.banner import Banner
@@ -36,12 +39,16 @@ from teamrace.tui.wording import MARKS, harmless
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
 
+_WATCH_SECONDS = 1
+
 
 class SetupScreen(Screen[None]):
     AUTO_FOCUS = "#task"
     HORIZONTAL_BREAKPOINTS = []  # Each would style all the fields again.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "start", "Start", tooltip="Start the race"),
+        Binding("ctrl+f", "unfold", "Full form", priority=True, tooltip="Show all the settings"),
+        Binding("ctrl+e", "edit", "Edit", priority=True, tooltip="Open your task in $EDITOR"),
         Binding("ctrl+r", "check", "Check", tooltip="Try the task without a model"),
         Binding(
             "ctrl+b", "browse('task')", "Tasks", tooltip="Browse the tasks, or the folder's tasks"
@@ -53,7 +60,8 @@ class SetupScreen(Screen[None]):
         Binding("ctrl+o", "load", "Load", tooltip="Load the settings from a TOML file"),
         Binding("ctrl+g", "save", "Save", tooltip="Save the settings as a TOML file"),
         Binding("tab", "app.focus_next", "Next", False, priority=True),
-        Binding("escape", "home", "Runs", tooltip="List live and past runs"),
+        Binding("f2", "app.demo", "Demo", False, tooltip="Watch the demo"),
+        Binding("escape", "home", "Back", tooltip="Go to your runs, or to the first screen"),
         Binding("f1,question_mark", "app.help", "Help", tooltip="List every action"),
         Binding("ctrl+q", "app.quit", "Quit", priority=True, tooltip="Leave the app"),
     ]
@@ -63,10 +71,14 @@ class SetupScreen(Screen[None]):
     _file = "race.toml"
     _collection = _chosen_task = ""
     _is_painted = False
+    _task_stamp: object = None
 
-    def __init__(self, like: RunConfig | None = None) -> None:
+    def __init__(self, like: RunConfig | None = None, chosen: dict[str, Any] | None = None) -> None:
+        """With `chosen`, which has the task, the form is short and waits on Start."""
         super().__init__()
         self._like = like
+        self._chosen = chosen
+        self._is_short = chosen is not None
 
     def compose(self) -> ComposeResult:
         yield Static("[b $primary]teamrace[/]  Set up a race", classes="title-bar")
@@ -81,9 +93,44 @@ class SetupScreen(Screen[None]):
         yield KeyBar()
 
     def on_mount(self) -> None:
+        form = self.query_one(SetupForm)
         if self._like:
-            self.query_one(SetupForm).fill(self._like.as_settings())
+            form.fill(self._like.as_settings())
+        elif settings := self._chosen or last_task_and_model():
+            form.begin_with(settings)
+        if self._is_short:
+            form.shorten()
+        if self._is_short or form.query_one("#task").disabled:
+            self.set_focus(form.query_one("#start" if self._is_short else "#own_task"))
         self.call_after_refresh(self._look_at_machine)
+        self.set_interval(_WATCH_SECONDS, self._follow_edits)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "edit":
+            return any(form.task_folder for form in self.query(SetupForm))
+        return self._is_short or action != "unfold"
+
+    def action_unfold(self) -> None:
+        self._is_short = False
+        self.query_one(SetupForm).remove_class("-short")
+        self.refresh_bindings()
+
+    def action_edit(self) -> None:
+        try:
+            if folder := self.query_one(SetupForm).task_folder:
+                edit_outside(self.app, folder)
+        except UserError as error:
+            self._show_error(error)
+        self._follow_edits()
+
+    def _follow_edits(self) -> None:
+        """An editor in another window may save a file at any time."""
+        for form in self.query(SetupForm):
+            folder = form.task_folder
+            if (stamp := folder and _stamp_of(folder)) != self._task_stamp:
+                self._task_stamp = stamp
+                self.refresh_bindings()
+                self._show_outlook()
 
     def on_screen_resume(self, event: ScreenResume) -> None:
         event.refresh_styles &= self._is_painted  # At first, they have only just been applied.
@@ -252,6 +299,18 @@ class SetupScreen(Screen[None]):
             return
         entry.value = str(folder.absolute())
         self.query_one(SetupForm).show_what_applies()
+        self.action_unfold()
         self._show_outlook()
-        text = f"Wrote a working task to {folder}. Edit its task.md and score.py."
-        self.notify(harmless(text), markup=False, timeout=10)
+        text = (
+            f"Wrote a working task to {folder}. ctrl+e opens its task.md, score.py and task.toml. "
+            "Then put a valid answer in starter/answer.json."
+        )
+        self.notify(harmless(text), markup=False, timeout=15)
+
+
+def _stamp_of(folder: Path) -> dict[str, int]:
+    stamp = {}
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            stamp[entry.path] = entry.stat(follow_symlinks=False).st_mtime_ns
+    return stamp

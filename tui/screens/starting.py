@@ -17,6 +17,7 @@ from textual.widgets import ProgressBar, Static
 
 from teamrace.engine.client.checked_task import CheckedTask
 from teamrace.engine.client.launch import start_detached
+from teamrace.engine.client.new_draft import prepare_draft
 from teamrace.engine.client.new_run import (
     prepare_run,
 )
@@ -35,7 +36,7 @@ from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.score_dialog import ScoreDialog
 from teamrace.tui.screens.trust_dialog import ALLOW, TrustDialog
 from teamrace.tui.wording import harmless
-from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.common.errors import UserError, file_error
 
 START, BACK = "Start", "Go back"
 PROTECT, LET_CHANGE = "Protect it", "Let agents change it"
@@ -71,12 +72,13 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     @work
     async def _start(self) -> None:
         folder = None
+        prepare = prepare_draft if self._config.drafting else prepare_run
         try:
-            folder = await in_thread(
-                lambda: start_detached(prepare_run(self._config, self._prompter))
-            )
+            folder = await in_thread(lambda: start_detached(prepare(self._config, self._prompter)))
         except UserError as error:
             await self.app.push_screen_wait(_dialog("Cannot start", str(error), [BACK]))
+        except OSError as error:
+            await self.app.push_screen_wait(_dialog("Cannot start", str(file_error(error)), [BACK]))
         except _CancelledError:
             pass
         self.dismiss(folder)

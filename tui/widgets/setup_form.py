@@ -3,6 +3,7 @@
 import os
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, get_args
 
 from textual import on
@@ -27,13 +28,16 @@ from teamrace.verifiers.common.text import shorten
 
 _FIELDS = {key: setting for key, setting in declared(RunConfig) if setting.label}
 _LABELS = {key: str(setting.label) for key, setting in _FIELDS.items()}
-_LABELS |= {"own_task": "or", "other_model": "or"}
+_LABELS |= {"own_task": "Your own task", "other_model": "Other model"}
 _CHOICES = {"harness": "builtin", "reasoning_effort": "auto"}
 _LISTS = ("server", "params", "protect", "edit", "read_only", "env", "packages")
 
 
 _SUITED = {"teams": "2", "team_size": "3", "time": ""}
 """The defaults that follow the model and the machine."""
+_AGENTS_AN_ARM = "12"
+_IN_SHORT = ("model", "server", "teams", "time", "also", "start")
+"""With the task, these are the rows of the short form."""
 
 
 class Browsed(Select[str]):
@@ -93,7 +97,7 @@ class SetupForm(VerticalScroll, can_focus=False):
             yield _entry("team_size", value=_SUITED["team_size"])
         yield _entry("team_sizes")
         with Vertical(id="comparison"):
-            yield _entry("agents", value="12")
+            yield _entry("agents", value=_AGENTS_AN_ARM)
             yield _entry("repeats")
         yield _entry("time")
         for name in SHARED_OUT:
@@ -147,6 +151,33 @@ class SetupForm(VerticalScroll, can_focus=False):
 
     def name_parameters(self, defaults: str) -> None:
         self.query_one("#params", Input).placeholder = harmless(defaults) or "it has none"
+
+    def begin_with(self, settings: dict[str, Any]) -> None:
+        """Unlike `fill`, it leaves the teams and the time to follow the model."""
+        self.fill(_SUITED | settings)
+        self.query_one("#agents", Input).value = _AGENTS_AN_ARM
+        self._is_filled = False
+
+    def shorten(self) -> None:
+        """Fold away all but the main rows. What they hold still counts."""
+        own = [name for name in ("own_task", "other_model") if self._typed(name)]
+        names = {*_IN_SHORT, *own}
+        if "own_task" not in own:
+            names.add("task")
+        for row in self.children:
+            row.set_class(
+                names.isdisjoint(w.id for w in row.walk_children(with_self=True)), "-more"
+            )
+        self.add_class("-short")
+
+    @property
+    def task_folder(self) -> Path | None:
+        """The user's own, if the form names one."""
+        name = os.path.expanduser(self._typed("own_task"))
+        return Path(name) if os.path.isdir(name) and _is_task_folder(name) else None
+
+    def _typed(self, name: str) -> str:
+        return self.query_one(f"#{name}", Input).value.strip()
 
     def fill(self, settings: dict[str, Any]) -> None:
         """From `RunConfig.as_settings`."""

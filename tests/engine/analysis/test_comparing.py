@@ -9,14 +9,13 @@ from textual.widgets import Input
 
 from support.mock_server import mock_server, stream, tool_call
 from support.processes import teamrace
-from support.screens import showing
+from support.screens import form_app, showing
 from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.engine.analysis.likeness import STRANGERS, likeness_over_time
 from teamrace.engine.analysis.score_files import scores_csv
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.run_folder import RunFolder
-from teamrace.tui.app import TeamraceApp
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -204,7 +203,7 @@ async def test_likeness_rises_when_teammates_converge(tmp_path):
 
 @pytest.mark.slow
 async def test_a_comparison_starts_from_the_form_and_shows_its_arms(tmp_path):
-    app = TeamraceApp()
+    app = form_app()
     with mock_server(by_size) as server:
         async with app.run_test(size=(120, 36)) as pilot:
             await showing(app, "6 agents")

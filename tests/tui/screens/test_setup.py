@@ -6,10 +6,9 @@ from textual.widgets import Input
 
 from support.mock_server import mock_server, tool_call
 from support.processes import free_port, wait_until
-from support.screens import showing, shown, type_in
+from support.screens import form_app, showing, shown, type_in
 from support.tasks import write_repository, write_task
 from teamrace.engine.machine import build, drivers, hardware, setup_status
-from teamrace.tui.app import TeamraceApp
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -20,7 +19,7 @@ def fill(app, **values):
 
 
 async def test_the_form_starts_a_real_race_that_outlives_the_app(tiny):
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(120, 30)) as pilot:
         await showing(app, "6 agents: 2 teams × 3", " fits ")
         fill(app, other_model="tiny", teams=1, team_size=2, agent_turns=1)
@@ -35,7 +34,7 @@ async def test_the_form_starts_a_real_race_that_outlives_the_app(tiny):
 
 @pytest.mark.slow
 async def test_bad_settings_are_explained_and_the_form_keeps_them():
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(130, 30)) as pilot:
         await showing(app, "6 agents")
         fill(app, teams=0)
@@ -53,7 +52,7 @@ async def test_bad_settings_are_explained_and_the_form_keeps_them():
 async def test_a_gpu_that_the_build_cannot_use_is_a_loud_warning(monkeypatch):
     monkeypatch.setattr(drivers, "find_driver", lambda: drivers.Driver("RTX 4090", ("cuda",)))
     monkeypatch.setattr(hardware, "usable_gpus", tuple)
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(200, 30)):
         await showing(app, "RTX 4090", "many times slower")
         assert app.screen.query_one("Banner").has_class("-loud")
@@ -61,12 +60,12 @@ async def test_a_gpu_that_the_build_cannot_use_is_a_loud_warning(monkeypatch):
 
 @pytest.mark.slow
 async def test_a_new_task_can_be_written_and_checked(tmp_path):
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(120, 36)) as pilot:
         await showing(app, "6 agents")
         fill(app, own_task=tmp_path / "mine")
         await pilot.press("ctrl+n")
-        await showing(app, "A short round trip", "Packages")
+        await showing(app, "shortest round trip", "Packages")
         await pilot.press("ctrl+r")
         await showing(app, "mine: ok", "The starter scores")
 
@@ -76,7 +75,7 @@ async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
     repo = write_repository(tmp_path, {"cost": "10", "tests/check.sh": "true"})
     (repo / ".env").write_text("A=1")
     replies = [tool_call("write_file", path="cost", content="4"), tool_call("submit", path=".")]
-    app = TeamraceApp()
+    app = form_app()
     with mock_server(replies) as server:
         async with app.run_test(size=(120, 36)) as pilot:
             await showing(app, "6 agents")
@@ -113,7 +112,7 @@ async def test_settings_survive_being_loaded_and_saved(tmp_path):
         team = [{ size = 1, count = 4 }, { size = 4, instructions = "Say \\"hi\\"." }]
     """
     (tmp_path / "in.toml").write_text(settings)
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(120, 36)) as pilot:
         await showing(app, "6 agents")
         await pilot.press("ctrl+o")
@@ -133,7 +132,7 @@ async def test_settings_survive_being_loaded_and_saved(tmp_path):
 @pytest.mark.slow
 async def test_the_form_works_while_llama_cpp_is_built_and_notices_when_it_is_done(monkeypatch):
     monkeypatch.setattr(build, "installed_backend", lambda: None)
-    app, building = TeamraceApp(), setup_status.claim()
+    app, building = form_app(), setup_status.claim()
     publisher = setup_status.Publisher()
     publisher.begin("Compiling llama.cpp for cpu")
     publisher.advance(0.4)
@@ -151,7 +150,7 @@ async def test_the_form_works_while_llama_cpp_is_built_and_notices_when_it_is_do
 
 @pytest.mark.slow
 async def test_the_defaults_suit_the_model_and_raise_no_warning():
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(80, 24)):
         await showing(app, "for 2m", "tiny fits", "n=40", "Start the race")
         assert "⚠" not in shown(app)
@@ -163,7 +162,7 @@ async def test_the_defaults_suit_the_model_and_raise_no_warning():
 
 @pytest.mark.slow
 async def test_tasks_and_models_are_chosen_from_lists_that_describe_them():
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(140, 36)) as pilot:
         await showing(app, "6 agents")
         await pilot.press("enter")
@@ -189,7 +188,7 @@ async def test_a_collection_is_browsed_and_searched_from_the_form(tmp_path):
         (tmp_path / name).mkdir()
         task = Path(write_task(tmp_path / name))
         (task / "task.toml").write_text(f'goal = "max"\nfloor = 0\n{settings}')
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(160, 36)) as pilot:
         await showing(app, "6 agents")
         fill(app, own_task=tmp_path)

@@ -6,7 +6,7 @@ from textual.widgets import Input
 import teamrace
 from support.mock_server import mock_server, tool_call
 from support.processes import wait_until
-from support.screens import click_on, showing
+from support.screens import click_on, form_app, showing
 from support.tasks import write_task
 from teamrace.tui.app import TeamraceApp
 
@@ -18,7 +18,7 @@ WANTS_THE_GPU = 'goal = "max"\nfloor = 0\ngpu = true\n'
 async def test_a_check_asks_in_plain_text_and_enter_alone_allows_nothing(tmp_path):
     toolchain = f'toolchain = "touch {tmp_path}/ran # [b]x\\u001b"'
     task = write_task(tmp_path, toml=WANTS_THE_GPU + toolchain)
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(80, 24)) as pilot:
         await showing(app, "6 agents")
         app.screen.query_one("#own_task", Input).value = task
@@ -36,7 +36,7 @@ async def test_a_check_asks_in_plain_text_and_enter_alone_allows_nothing(tmp_pat
 
 async def test_a_long_list_is_shown_from_its_first_line(tmp_path):
     task = write_task(tmp_path, toml=f"{WANTS_THE_GPU}env = {[f'V{n}_' for n in range(30)]}")
-    app = TeamraceApp()
+    app = form_app()
     async with app.run_test(size=(80, 24)) as pilot:
         await showing(app, "6 agents")
         app.screen.query_one("#own_task", Input).value = task
@@ -51,7 +51,7 @@ async def test_a_long_list_is_shown_from_its_first_line(tmp_path):
 async def test_a_start_asks_and_then_races(tmp_path):
     task = write_task(tmp_path, toml=WANTS_THE_GPU)
     with mock_server(lambda body: tool_call("submit", answer={"value": 3})) as server:
-        app = TeamraceApp()
+        app = form_app()
         async with app.run_test(size=(120, 36)) as pilot:
             await showing(app, "6 agents")
             values = {"own_task": task, "server": server.url, "teams": "1", "agent_turns": "1"}

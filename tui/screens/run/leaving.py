@@ -2,6 +2,8 @@
 
 from textual.content import Content
 
+from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.threads import in_thread
 from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.tui import wording
 from teamrace.tui.messages import SetUp, Watch
@@ -10,6 +12,7 @@ from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.resume_form import offer_to_resume
 from teamrace.tui.screens.run.feed_screen import FeedScreen
 from teamrace.tui.screens.run.steering import STAY, STOP, send
+from teamrace.verifiers.common.errors import UserError
 
 KEEP = "Keep it running"
 
@@ -28,6 +31,8 @@ def share(screen: FeedScreen) -> None:
 async def show_result(screen: FeedScreen) -> None:
     folder = screen.feed.folder
     assert folder
+    if screen.state.config.drafting and await _show_draft(screen, folder):
+        return
     match await screen.app.push_screen_wait(result.ResultScreen(folder, screen.state)):
         case result.QUIT:
             screen.app.exit()
@@ -39,6 +44,23 @@ async def show_result(screen: FeedScreen) -> None:
             screen.post_message(SetUp(screen.state.config))
         case result.RESUME if await offer_to_resume(screen.app, folder):
             screen.post_message(Watch(folder))
+
+
+async def _show_draft(screen: FeedScreen, folder: RunFolder) -> bool:
+    """Return False if no draft has passed its check."""
+    from teamrace.engine.client.draft_review import Review
+    from teamrace.engine.client.run_handle import RunFailedError
+    from teamrace.tui.screens.draft_screen import DraftScreen
+
+    try:
+        review = await in_thread(lambda: Review(folder))
+    except RunFailedError:
+        return False
+    except UserError as error:
+        screen.tell(error, is_error=True)
+        return False
+    screen.app.push_screen(DraftScreen(review, screen.state.config))
+    return True
 
 
 async def leave(screen: FeedScreen) -> None:

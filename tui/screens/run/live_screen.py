@@ -98,6 +98,8 @@ class LiveScreen(RunScreen):
 
     def _greet(self) -> None:
         """Say what has changed since the user last saw this run."""
+        if self.state.config.drafting:
+            return
         before = last_visit(self.state) if isinstance(self.feed, FolderFeed) else None
         if before and (text := changes_since(before, Visit.of(self.state))):
             self.notify(text, title="Since you last looked", timeout=GREETING_SECONDS)
@@ -122,7 +124,7 @@ class LiveScreen(RunScreen):
             self._has_begun = True
             self._greet()
             self._ring_for_news()
-            if self.state.config.debug:
+            if self.state.config.debug or self.state.config.drafting:
                 self.open("agent")
             elif self.state.config.is_comparison:
                 self.open("arms")

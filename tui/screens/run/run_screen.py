@@ -16,6 +16,7 @@ SOURCE = Binding("enter", "source", "Source", priority=True, tooltip="Go to the 
 """For a screen that has a `chosen_event`."""
 
 _BY_LABEL = {action.label: action for action in ACTIONS}
+_NOT_FOR_A_DRAFT = {"Best", "Forum", "Lineage", "Story", "Plot", "Score again"}
 
 
 class RunScreen(FeedScreen):
@@ -31,6 +32,8 @@ class RunScreen(FeedScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "do":
+            if self.feed.state and self.state.config.drafting and parameters[0] in _NOT_FOR_A_DRAFT:
+                return False
             return _BY_LABEL[str(parameters[0])].when(self)
         return has_log(self) if action == "zoom" else True
 
