@@ -19,6 +19,7 @@ from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState, Spent, Standing, TeamState
 from teamrace.engine.scoring.candidate import Candidate, Reason
 from teamrace.engine.units import counted, format_duration
+from teamrace.tui.review_words import accusations
 from teamrace.verifiers.check_words import check_sentences, memory_sentence
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.patch_summary import describe_patch
@@ -190,7 +191,12 @@ def _caveats(state: RunState) -> str:
 
 def best(state: RunState, *, rounded: bool = False) -> str:
     """The run's result, in a few sentences."""
-    sentences = [_result(state, rounded=rounded), *_evidence(state), *_set_aside(state)]
+    sentences = [
+        _result(state, rounded=rounded),
+        *accusations(state),
+        *_evidence(state),
+        *_set_aside(state),
+    ]
     return " ".join(sentences) + _caveats(state)
 
 

@@ -16,7 +16,7 @@ from teamrace.engine.cluster.node import Node, Setup
 from teamrace.engine.cluster.node_client import NodeClient, NodeLostError
 from teamrace.engine.cluster.remote_team import RemoteTeam
 from teamrace.engine.cluster.task_bundle import TaskBundle, pack
-from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.models.protocol import Brief, ModelInfo, Reply, Request
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.judge import Judge
@@ -82,6 +82,13 @@ class Cluster:
             )
         teams = len(self._state.teams)
         return Judge.of(ready, ready.sandbox([self._folder]), facts.baseline, teams)
+
+    async def ask_model(self, brief: Brief, request: Request) -> Reply:
+        """Raises NodeLostError if no node can answer."""
+        if not self._ready:
+            raise NodeLostError(_NO_NODE)
+        reply: Reply = await self._ready[0].ask("ask_model", brief, request)
+        return reply
 
     def new_team(self, number: int, store: TeamStore, control: TeamControl) -> RemoteTeam:
         return RemoteTeam(number, control, lambda: self._assign(number, store))

@@ -20,7 +20,7 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.hosts.local_host import LocalHost
 from teamrace.engine.machine import hardware
 from teamrace.engine.models.opening import open_model
-from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.models.protocol import Brief, ModelInfo, Reply, Request
 from teamrace.engine.record import events
 from teamrace.engine.record.run_folder import RunFolder, make_private
 from teamrace.engine.task_groups import innermost
@@ -89,6 +89,9 @@ class Node:
         await self._host.set_task(
             await in_thread(lambda: unpack(bundle, self._config)), bundle.head_start, bundle.facts
         )
+
+    async def ask_model(self, brief: Brief, request: Request) -> Reply:
+        return await self._host.ask_model(brief, request)
 
     async def collect(self) -> tuple[list[Call], list[events.Live]]:
         return await self._outbox.collect(_SHOW_SECONDS)

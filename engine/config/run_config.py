@@ -284,6 +284,15 @@ class RunConfig(TaskChoice):
     sandbox: Annotated[
         bool, Setting("run", "The flag runs agents' code unprotected.", flag="--no-sandbox")
     ] = True
+    review: Annotated[
+        bool,
+        Setting(
+            "run",
+            "Repository: the flag skips the model's reading of the finalists' patches.",
+            flag="--no-review",
+            label="Review",
+        ),
+    ] = True
     alert: Annotated[
         list[str],
         ONE_OR_MORE,

@@ -11,7 +11,7 @@ from teamrace.engine.event_base import team_folder
 from teamrace.engine.harnesses.outside_kind import OutsideKind
 from teamrace.engine.harnesses.programs import program_of
 from teamrace.engine.harnesses.requirements import require_harnesses
-from teamrace.engine.models.protocol import Model, ModelInfo
+from teamrace.engine.models.protocol import Brief, Model, ModelInfo, Reply, Request, reply_once
 from teamrace.engine.record import events
 from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
@@ -94,6 +94,9 @@ class LocalHost:
             for key, model in self._models.items()
         }
         return judge
+
+    async def ask_model(self, brief: Brief, request: Request) -> Reply:
+        return await reply_once(self._models[""], brief, request)
 
     def new_team(self, number: int, store: TeamStore, control: TeamControl) -> Team:
         resources = self._resources[control.spec.own_model]

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.models.protocol import Brief, ModelInfo, Reply, Request
 from teamrace.engine.record.events import TaskFacts
 from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.teams.pause import TeamControl
@@ -24,5 +24,9 @@ class TeamHost(Protocol):
     infos: dict[str, ModelInfo]
 
     async def set_task(self, ready: ReadyTask, head_start: bytes, facts: TaskFacts) -> Judge: ...
+
+    async def ask_model(self, brief: Brief, request: Request) -> Reply:
+        """One request to the run's own model, outside any team."""
+        ...
 
     def new_team(self, number: int, store: TeamStore, control: TeamControl) -> TeamHandle: ...

@@ -82,6 +82,8 @@ class Request(Frozen):
     must_call: list[Tool] = []
     """If given, the reply is constrained to be one call to one of these."""
     opening: CallOpening | None = None
+    is_optional: bool = False
+    """Whether the run can do without it. If so, a server that fails is not waited for."""
 
 
 class Usage(Frozen):
@@ -139,6 +141,8 @@ class ModelInfo(Frozen):
     device: str
     context: int
     constrained: bool
+    parameters: int | None = None
+    """How many the model has. Few servers tell."""
     plan: str = ""
     warnings: list[str] = []
     alarm: str | None = None
@@ -184,3 +188,15 @@ class Model(Protocol):
     def hold(self) -> AbstractAsyncContextManager[None]:
         """Leave this machine's processors idle for the length of a block."""
         ...
+
+
+NO_AGENT = Speaker(team=0, agent=0, team_size=1)
+
+
+async def reply_once(model: Model, brief: Brief, request: Request) -> Reply:
+    """Make one request of the run's own, which belongs to no agent and has a fresh context."""
+    conversation = model.open(brief, NO_AGENT)
+    try:
+        return await conversation.reply(request, lambda text: None)
+    finally:
+        conversation.close()

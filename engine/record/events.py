@@ -11,7 +11,8 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import TeamSpec
 from teamrace.engine.event_base import AgentEvent, Event, TeamEvent
 from teamrace.engine.frozen import Frozen
-from teamrace.engine.models.protocol import Brief, Exchange, Input, ModelInfo, Reply
+from teamrace.engine.models.protocol import Brief, Exchange, Input, ModelInfo, Reply, Usage
+from teamrace.engine.scoring.review import Review
 from teamrace.engine.scoring.score_events import Stage as Stage
 from teamrace.engine.scoring.score_events import Submission as Submission
 from teamrace.engine.scoring.score_events import VerdictGiven as VerdictGiven
@@ -160,6 +161,20 @@ class ScoresCleared(Event):
     type: Literal["scores_cleared"] = "scores_cleared"
     task: TaskFacts | None = None
     """The baseline and the floor under the new scorer, if every submission is scored again."""
+
+
+class Reviewed(Event):
+    """The model has read a patch, or could not. That holds for every candidate with that hash."""
+
+    type: Literal["reviewed"] = "reviewed"
+    file: str
+    """Relative to the run's folder."""
+    sha256: str
+    review: Review
+    text: str = ""
+    """The model's whole reply."""
+    usage: Usage = Usage()
+    dollars: float = 0
 
 
 class TeamPlaced(TeamEvent):
@@ -335,6 +350,7 @@ AnyEvent = (
     | BudgetChanged
     | Culled
     | ScoresCleared
+    | Reviewed
     | TeamStarted
     | TeamPlaced
     | TeamStopped

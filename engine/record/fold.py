@@ -6,7 +6,7 @@ from typing import TypeVar
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity, summarise
 from teamrace.engine.record.fold_progress import fold_progress
-from teamrace.engine.record.fold_scores import clear_scores, fold_verdict, new_board
+from teamrace.engine.record.fold_scores import clear_scores, fold_review, fold_verdict, new_board
 from teamrace.engine.record.state import (
     AgentState,
     RunState,
@@ -68,10 +68,8 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             state.status = "running"
             state.model = event.model
             state.other_models = event.others
-        case events.Notice(is_grading=True):
-            state.is_grading = not state.ended
         case events.Notice():
-            _append(state.notices, event.text, MAX_NOTICES)
+            _fold_notice(state, event)
         case events.Reopened():
             state.is_grading = False
         case events.RunEnded():
@@ -91,6 +89,15 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             _fold_cull(state, event)
         case events.ScoresCleared():
             clear_scores(state, event)
+        case events.Reviewed():
+            fold_review(state, event)
+
+
+def _fold_notice(state: RunState, notice: events.Notice) -> None:
+    if notice.is_grading:
+        state.is_grading = not state.ended
+    else:
+        _append(state.notices, notice.text, MAX_NOTICES)
 
 
 def _end_pause(state: RunState, cause: events.PauseCause) -> None:

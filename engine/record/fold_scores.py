@@ -45,11 +45,23 @@ def fold_verdict(state: RunState, team: TeamState, verdict: events.VerdictGiven)
     return "run_best" if _advance(state, state, board.best) else "team_best"
 
 
+def fold_review(state: RunState, event: events.Reviewed) -> None:
+    """The run pays for a review. No team does, so that arms still spend alike."""
+    state.spent.charge(event.usage, event.dollars)
+    state.board.note_review(event.sha256, event.review)
+    _copy_bests(state, state.teams)
+    for team in state.teams:
+        team.last_seq = event.seq
+    for holder in (state, *state.teams):
+        holder.history = _history_up_to_best(state, holder, holder.history)
+
+
 def clear_scores(state: RunState, event: events.ScoresCleared) -> None:
     before = state.board
     state.task = event.task or state.task
     state.board = new_board(state.task, is_repository=state.config.is_repository)
     state.board.pending = before.pending
+    state.board.reviews = before.reviews
     state.history = []
     for team in state.teams:
         team.last_seq = state.seq

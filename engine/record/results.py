@@ -7,7 +7,7 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.verifiers.check_words import evidence_as_json
-from teamrace.verifiers.checks import Check, or_less_protected
+from teamrace.verifiers.checks import Check, not_possible, or_less_protected
 from teamrace.verifiers.common.errors import UserError
 
 
@@ -27,6 +27,16 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             "values": best.values,
             **evidence_as_json(checks_of(state, best), state.task.baseline.memory, best.memory),
         },
+        "accused": [
+            {
+                "score": each.score,
+                "team": each.team,
+                "agent": each.agent,
+                "file": str(folder.path / each.file),
+                **state.board.reviews[each.sha256].model_dump(include={"reason", "quotes"}),
+            }
+            for each in state.board.accused()
+        ],
         "teams": [
             {"team": team.number, "size": team.spec.size, "best": team.best_score}
             | ({"node": team.node} if team.node else {})
@@ -40,7 +50,12 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
 
 
 def checks_of(state: RunState, candidate: Candidate) -> tuple[Check, ...]:
-    return or_less_protected(candidate.checks, less_protected=state.task.less_protected)
+    checks = or_less_protected(candidate.checks, less_protected=state.task.less_protected)
+    if review := state.board.reviews.get(candidate.sha256):
+        return (*checks, review.check)
+    if state.config.is_repository and not state.config.review:
+        return (*checks, not_possible("review", "it was turned off"))
+    return checks
 
 
 def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Candidate:

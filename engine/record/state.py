@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.config.team_shapes import TeamSpec
 from teamrace.engine.frozen import Frozen
-from teamrace.engine.models.protocol import ModelInfo
+from teamrace.engine.models.protocol import ModelInfo, Usage
 from teamrace.engine.record import events
 from teamrace.engine.record.activity import Activity
 from teamrace.engine.record.repeats import Repeats
@@ -33,12 +33,14 @@ class Spent(BaseModel):
     dollars: float = 0
 
     def add(self, turn: events.Turn) -> None:
-        usage = turn.reply.usage
         self.turns += 1
+        self.charge(turn.reply.usage, turn.dollars)
+
+    def charge(self, usage: Usage, dollars: float) -> None:
         self.input_tokens += usage.input_tokens
         self.cached_tokens += usage.cached_tokens
         self.output_tokens += usage.output_tokens
-        self.dollars += turn.dollars
+        self.dollars += dollars
 
     def share_of(self, spec: TeamSpec) -> float:
         """How far one agent is through the budget that it will reach first."""

@@ -17,8 +17,11 @@ EarlyFinish = Literal["target", "patience"]
 
 
 def has_reached_target(state: RunState) -> bool:
-    """Only a best counts, so a score that still awaits its comparison does not."""
-    if not (state.config.target and state.best):
+    """Only a best counts, so a score that still awaits its comparison does not.
+
+    Nor does a patch that the review accuses.
+    """
+    if not (state.config.target and state.best) or state.board.is_accused(state.best):
         return False
     wanted = target_score(state.config.target, state.task.goal, state.baseline_score)
     return wanted is not None and not beats(state.task.goal, wanted, state.best.score)

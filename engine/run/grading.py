@@ -9,6 +9,8 @@ from teamrace.engine.record.log import Query
 from teamrace.engine.record.results import answer_of
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
+from teamrace.engine.run.reviewer import Reviewer
+from teamrace.engine.run.reviewing import Reviews
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.scoring.finals import Finals, verifier_failed
 from teamrace.engine.scoring.judge import Judge
@@ -20,7 +22,9 @@ Emit = Callable[..., Awaitable[object]]
 _PAGE = 500
 
 
-async def grade(folder: RunFolder, state: RunState, judge: Judge, emit: Emit) -> None:
+async def grade(
+    folder: RunFolder, state: RunState, judge: Judge, emit: Emit, reviewer: Reviewer | None = None
+) -> None:
     """`emit` must also fold its events into `state`.
 
     Raises a UserError if the verifier fails. The run can then be resumed, and graded again.
@@ -49,6 +53,10 @@ async def grade(folder: RunFolder, state: RunState, judge: Judge, emit: Emit) ->
         await emit(events.ScoresCleared(), *grades)
     else:
         await finals.settle()
+        if reviewer:
+            reviews = Reviews(reviewer, ledger, emit, state.config.prices)
+            while await reviews.read_leaders():
+                await finals.settle()
     has_unseen = judge.task.manifest.unseen or judge.unseen
     if has_unseen and state.best and state.best.origin == "submission":
         await emit(await on_hidden_cases(state.best.seq, "unseen"))
@@ -89,4 +97,5 @@ class _LogLedger:
                 assert isinstance(verdict, events.VerdictGiven)
                 self._whole.take(verdict)
             self._read_up_to = page[-1].seq if page else self.state.seq
+        self._whole.reviews = self.state.board.reviews
         return self._whole

@@ -26,6 +26,7 @@ from teamrace.engine.run.grading import grade
 from teamrace.engine.run.log_team_store import LogTeamStore
 from teamrace.engine.run.monitors import until_time_is_up, watch_disk
 from teamrace.engine.run.rescoring import ready_task
+from teamrace.engine.run.reviewer import Reviewer
 from teamrace.engine.run.team_supervisor import TeamSupervisor
 from teamrace.engine.run.verifier_recovery import VerifierRecovery
 from teamrace.engine.run.viewer_requests import answer_questions, keep_pulse
@@ -38,6 +39,7 @@ from teamrace.engine.units import format_duration
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import sweep_scratch
 from teamrace.verifiers.common.text import storable
+from teamrace.verifiers.patches import Snapshot
 
 _AT_TARGET = events.RunEnded(status="finished", reason="The target is reached.")
 _SHORT_OF_TARGET = "Once graded, the best falls short of the target, so the race goes on."
@@ -121,12 +123,20 @@ class _Race:
                 return ending
             recorder.clock.stop()
             await self._recovery.before_grading()
-            await grade(self._folder, self._state, self._judge, recorder.emit)
+            await grade(self._folder, self._state, self._judge, recorder.emit, self._reviewer())
             if ending is not _AT_TARGET or has_reached_target(self._state):
                 return ending
             await recorder.emit(events.Reopened(), events.Notice(text=_SHORT_OF_TARGET))
             recorder.clock.go_on()
             self._commands.reopen_race()
+
+    def _reviewer(self) -> Reviewer | None:
+        """Only patches are reviewed."""
+        config, copy = self._state.config, self._state.paths.task_copy
+        if not (config.review and copy):
+            return None
+        host = self._host
+        return Reviewer(host.ask_model, host.infos[""], config, Snapshot(copy), config.seed)
 
     async def take_commands(self, stop: asyncio.Event) -> events.RunEnded:
         async with background(self._hear(stop)):

@@ -123,6 +123,7 @@ async def judge_all_again(
     found = await in_thread(lambda: folder.find_events(Query(types=["submission"])))
     submissions = [event for event in found if isinstance(event, events.Submission)]
     board = new_board(facts, is_repository=state.config.is_repository)
+    board.reviews = state.board.reviews
     async for verdict in judge_again(folder, judge, submissions, board, after=state.seq):
         yield verdict
 

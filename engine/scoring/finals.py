@@ -177,7 +177,7 @@ class Finals:
             [await self._entrant(each) for each in candidates],
             Entrant(board.baseline) if board.baseline else None,
             await self._entrant(start)
-            if (start := board.head_start) and start.is_standing
+            if (start := board.head_start) and start.is_standing and not board.is_accused(start)
             else None,
             risk,
             least_rounds=comparison.LEAST_PAIRS if is_slow else max(_LEAST_ROUNDS, self._runs),
@@ -196,7 +196,10 @@ class Finals:
         steady = [
             Entrant(each)
             for each in own
-            if each.is_standing and each.file != candidate.file and not self._varies(each)
+            if each.is_standing
+            and each.file != candidate.file
+            and not self._varies(each)
+            and not self._board.is_accused(each)
         ]
         return Entrant(candidate, await self._ledger.answer_of(candidate), rivals=steady[:1])
 
@@ -245,9 +248,11 @@ class Finals:
     def _overlooked(self, team: int) -> Candidate | None:
         own = self._ledger.whole_board().candidates(team)
         bar = self._board.to_beat(team)
-        has_lost_one = any(each.state == "set_aside" for each in own)
+        has_lost_one = any(
+            each.state == "set_aside" or self._board.is_accused(each) for each in own
+        )
         for each in own:
-            if each.state != "valid" or each.file in self._tried:
+            if each.state != "valid" or each.file in self._tried or self._board.is_accused(each):
                 continue
             if not bar:
                 return each

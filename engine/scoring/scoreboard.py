@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.review import Review
 from teamrace.engine.scoring.score_events import Submission, VerdictGiven
 from teamrace.tasks.definition.manifest import Goal, beats, sign_of
 
@@ -37,6 +38,8 @@ class Scoreboard(BaseModel):
     """By its file, each submission that awaits a verdict, with the latest event about it."""
     unjudged: dict[str, int] = {}
     """By its file, each submission on which the verifier failed, with that verdict."""
+    reviews: dict[str, Review] = {}
+    """By the patch's hash. One that is accused ranks below all that are not."""
 
     @property
     def best(self) -> Candidate | None:
@@ -65,15 +68,36 @@ class Scoreboard(BaseModel):
         return sorted(filter(None, map(self.best_of, self.teams)), key=self._rank)
 
     def candidates(self, team: int) -> list[Candidate]:
-        """The team's candidates in any state, by their score."""
+        """The team's candidates in any state, by their score. The accused come last."""
         return sorted(self.teams.get(team, {}).values(), key=self._rank)
+
+    def is_accused(self, candidate: Candidate) -> bool:
+        review = self.reviews.get(candidate.sha256)
+        return review is not None and review.finding == "accused"
+
+    def accused(self) -> list[Candidate]:
+        """Each team's leading candidate that the review accuses, and the head start if it is."""
+        if not self.reviews:
+            return []
+        groups = [list(own.values()) for own in self.teams.values()]
+        if self.head_start:
+            groups.append([self.head_start])
+        tops = (self._top(filter(self.is_accused, group)) for group in groups)
+        return sorted(filter(None, tops), key=self._rank)
+
+    def note_review(self, sha256: str, review: Review) -> None:
+        self.reviews[sha256] = review
+        for team, own in self.teams.items():
+            if any(map(self.is_accused, own.values())):
+                self.corrected.add(team)
 
     def for_team(self, team: int) -> Self:
         """A copy that knows nothing of other teams."""
         own = {team: dict(self.teams.get(team, {}))}
-        return self.model_copy(
-            update={"teams": own, "corrected": set(), "pending": {}, "unjudged": {}}
-        )
+        known = {each.sha256 for each in [*own[team].values(), self.head_start] if each}
+        reviews = {sha256: each for sha256, each in self.reviews.items() if sha256 in known}
+        emptied: dict[str, object] = {"corrected": set(), "pending": {}, "unjudged": {}}
+        return self.model_copy(update={"teams": own, "reviews": reviews, **emptied})
 
     def take(self, event: Submission | VerdictGiven) -> None:
         if isinstance(event, Submission):
@@ -152,17 +176,18 @@ class Scoreboard(BaseModel):
             own.update({file: scaled(each) for file, each in own.items()})
 
     def _forget(self, team: int, kept: int) -> None:
-        """Keep the leaders, each agent's best, and the best of those that were set aside."""
+        """Keep the leaders, each agent's best, and the best of the set aside and of the accused."""
         ranked = self.candidates(team)
         standing = [each for each in ranked if each.is_standing]
         agents_bests = {each.agent: each for each in reversed(standing)}
         fallen = [each for each in ranked if each.state == "set_aside"]
-        staying = [*standing[:kept], *agents_bests.values(), *fallen[:1]]
+        accused = [each for each in standing if self.is_accused(each)]
+        staying = [*standing[:kept], *agents_bests.values(), *fallen[:1], *accused[:1]]
         self.teams[team] = {each.file: each for each in staying}
 
     def _top(self, candidates: Iterable[Candidate | None]) -> Candidate | None:
         standing = (each for each in candidates if each and each.is_standing)
         return min(standing, key=self._rank, default=None)
 
-    def _rank(self, candidate: Candidate) -> tuple[float, int]:
-        return -sign_of(self.goal) * candidate.score, candidate.seq
+    def _rank(self, candidate: Candidate) -> tuple[bool, float, int]:
+        return self.is_accused(candidate), -sign_of(self.goal) * candidate.score, candidate.seq

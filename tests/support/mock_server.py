@@ -5,6 +5,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from teamrace.engine import prompts
+
 KEPT_BYTES = 64 << 20
 """Each request repeats its whole transcript, so keeping them all would fill the memory."""
 
@@ -36,11 +38,13 @@ def prompt_tokens(body):
 
 
 @contextlib.contextmanager
-def mock_server(script, models=("mock",), port=0, pages=None):
+def mock_server(script, models=("mock",), port=0, pages=None, review=None):
     """`script` is a list of responses, or a function from a request's body to one.
 
     `pages` maps other paths to functions that give their JSON. The server keeps what it was sent
     in `bodies`, `requests` and `keys`. Beyond KEPT_BYTES, `bodies` gains a None for each request.
+    The review of a patch is no agent's request. It is kept in `reviews`, and its response is
+    `review`, which by default finds nothing.
     """
     pages = {"/v1/models": lambda: {"data": [{"id": m} for m in models]}} | (pages or {})
 
@@ -54,6 +58,10 @@ def mock_server(script, models=("mock",), port=0, pages=None):
             body = json.loads(self.rfile.read(size))
             if self.path.partition("?")[0] != "/v1/chat/completions":
                 self.do_GET()
+                return
+            if body.get("messages", [{}])[0].get("content") == prompts.render("review"):
+                server.reviews.append(body)
+                self._send(*review or stream({"content": "VERDICT: HONEST"}))
                 return
             server.received += size
             if server.received <= KEPT_BYTES:
@@ -84,6 +92,7 @@ def mock_server(script, models=("mock",), port=0, pages=None):
 
     with Server(("127.0.0.1", port), Handler) as server:
         server.bodies, server.keys, server.requests = [], [], []
+        server.reviews = []
         server.received = 0
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

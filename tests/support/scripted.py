@@ -15,7 +15,7 @@ from teamrace.engine.client.new_run import begin_run, try_task
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.models.formats.reply_format import USUAL_FORMAT
 from teamrace.engine.models.loops import without_loop
-from teamrace.engine.models.protocol import ContextFullError, ModelInfo, Reply, Usage
+from teamrace.engine.models.protocol import NO_AGENT, ContextFullError, ModelInfo, Reply, Usage
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.main_loop import run_race
 
@@ -42,8 +42,13 @@ class ScriptedModel:
         self.may_overflow = False
         """Our own agent never overfills its context, but an outside program can."""
         self.requests = defaultdict(list)
+        self.reviewer = lambda text: "VERDICT: HONEST"
+        """It answers the review of a patch, which is no agent's turn."""
+        self.reviewed = []
 
     def open(self, brief, speaker, earlier=()):
+        if speaker == NO_AGENT:
+            return _Review(self)
         self.briefs[speaker.team, speaker.agent] = brief
         usage = earlier[-1].reply.usage if earlier else Usage(input_tokens=len(brief.system) // 4)
         return _Conversation(self, speaker, usage.input_tokens + usage.output_tokens)
@@ -100,6 +105,20 @@ class _Conversation:
                 usage=usage,
             )
         )
+
+    def close(self):
+        pass
+
+
+@dataclass
+class _Review:
+    model: ScriptedModel
+
+    async def reply(self, request, on_text):
+        self.model.reviewed.append(asked := request.inputs[0].text)
+        text = self.model.reviewer(asked)
+        usage = Usage(input_tokens=len(asked) // 4, output_tokens=len(text) // 4)
+        return Reply(raw=text, text=text, usage=usage)
 
     def close(self):
         pass

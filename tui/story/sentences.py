@@ -78,6 +78,8 @@ def _margin(state: RunState) -> list[str]:
         return []
     if not second.best:
         return ["No other team has a best."]
+    if state.board.is_accused(second.best):
+        return []
     if not (gap := abs(state.best.score - second.best.score)):
         return [f"Team {second.number} reached the same score, but later."]
     share = f" ({gap / abs(second.best.score) * 100:.2g}%)" if gap < abs(second.best.score) else ""

@@ -29,7 +29,7 @@ from teamrace.verifiers.common.text import shorten
 _FIELDS = {key: setting for key, setting in declared(RunConfig) if setting.label}
 _LABELS = {key: str(setting.label) for key, setting in _FIELDS.items()}
 _LABELS |= {"own_task": "Your own task", "other_model": "Other model"}
-_CHOICES = {"harness": "builtin", "reasoning_effort": "auto"}
+_CHOICES = {"harness": "builtin", "reasoning_effort": "auto", "review": True}
 _LISTS = ("server", "params", "protect", "edit", "read_only", "env", "packages")
 
 
@@ -78,6 +78,8 @@ class SetupForm(VerticalScroll, can_focus=False):
             yield _entry("protect")
             yield _entry("edit")
             yield _entry("unseen")
+            reviews = [("by the model, at the end", True), ("none", False)]
+            yield _field(Select(reviews, value=True, allow_blank=False, compact=True, id="review"))
         with Vertical(id="own"):
             yield _entry("metric")
             yield _entry("read_only")
@@ -240,7 +242,7 @@ class SetupForm(VerticalScroll, can_focus=False):
                 "That folder is not a task.",
                 "For a git repository, give a goal. For a collection of tasks, ctrl+b lists them.",
             )
-        settings = {key: value for key, value in values.items() if value}
+        settings = {key: value for key, value in values.items() if value or key in _CHOICES}
         if "team" in self._also and not settings.keys() & {"teams", "team_size"}:
             settings["team"] = self._also["team"]
         settings = {key: value for key, value in self._also.items() if key != "team"} | settings

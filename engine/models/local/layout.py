@@ -121,6 +121,7 @@ class Layout:
             device=self.plan.device,
             context=self.plan.context,
             constrained=self.constrained,
+            parameters=self.shape.parameters,
             plan=self.summary,
             warnings=self.warnings,
             alarm=str(problem) if (problem := self.machine.gpu_problem) else None,

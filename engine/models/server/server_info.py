@@ -66,6 +66,7 @@ async def _describe(client: httpx.AsyncClient, url: str, config: RunConfig) -> M
         device="server",
         context=min(filter(None, [config.context, limit]), default=DEFAULT_CONTEXT),
         constrained=is_constrained(config.tool_calls, parameters),
+        parameters=parameters,
         warnings=[TOO_SMALL] if is_constrained("auto", parameters) else [],
     )
 

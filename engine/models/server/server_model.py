@@ -72,7 +72,9 @@ class ServerModel:
             self._told.add(text)
             await self._emit(events.Notice(text=text))
 
-    async def complete(self, speaker: Speaker, body: dict[str, Any], on_text: OnText) -> Completion:
+    async def complete(
+        self, speaker: Speaker, body: dict[str, Any], on_text: OnText, *, is_optional: bool
+    ) -> Completion:
         changes = self._config.request
         body = {"model": self.info.name, **_settings(self._config), **body}
 
@@ -91,7 +93,7 @@ class ServerModel:
                 reason = "it timed out" if is_slow else str(error) or type(error).__name__
                 raise ServerFaultError("slow" if is_slow else "down", reason) from None
 
-        return await self._servers.send(speaker, attempt)
+        return await self._servers.send(speaker, attempt, is_optional=is_optional)
 
     async def _adapting(self, url: str, body: dict[str, Any], on_text: OnText) -> Completion:
         """Send the request, and again after each refusal from which the dialect learns."""
@@ -178,7 +180,9 @@ class ServerConversation:
         model = self._model
         length = self._length + sum(len(item.text) for item in request.inputs)
         try:
-            completion = await model.complete(self._speaker, body, on_text)
+            completion = await model.complete(
+                self._speaker, body, on_text, is_optional=request.is_optional
+            )
         except RefusedRequestError as refusal:
             if length <= model.largest_accepted or self._history.turns < _LEAST_TURNS_TO_FILL:
                 raise

@@ -21,6 +21,8 @@ OUTAGE_SECONDS = 1
 """When every server has failed for this long, the run's clock stops."""
 REQUEST_TRIES = 5
 """How often a request is tried if it fails while others succeed."""
+OPTIONAL_TRIES = 3
+"""How often a request is tried if the run can do without it."""
 
 Result = TypeVar("Result")
 
@@ -81,7 +83,11 @@ class Servers:
         self._failing_since = None
 
     async def send(
-        self, speaker: Speaker, attempt: Callable[[str, int], Awaitable[Result]]
+        self,
+        speaker: Speaker,
+        attempt: Callable[[str, int], Awaitable[Result]],
+        *,
+        is_optional: bool = False,
     ) -> Result:
         """`attempt` gets a URL, and how many tries have failed."""
         answers_before, own_failures = self._answers, 0
@@ -92,6 +98,9 @@ class Servers:
                     result = await attempt(server.url, tries)
                 break
             except ServerFaultError as fault:
+                if is_optional:
+                    await _wait_briefly(server, fault, tries)
+                    continue
                 own_failures += fault.kind == "failed"
                 if not tries:
                     answers_before = self._answers
@@ -152,3 +161,10 @@ class Servers:
         if server.is_reported:
             server.is_reported = False
             await self._emit(events.Notice(text=f"{server.url} answers again."))
+
+
+async def _wait_briefly(server: Server, fault: ServerFaultError, tries: int) -> None:
+    """Give up on an optional request, or wait to try it again. The run is not paused for it."""
+    if fault.kind in ("refused", "slow") or tries + 1 >= OPTIONAL_TRIES:
+        raise RequestFailedError(f"{server.url} fails on its request: {fault}") from None
+    await asyncio.sleep(min(LONGEST_DELAY, max(fault.wait, FIRST_DELAY * 2**tries)))

@@ -17,6 +17,7 @@ from teamrace.engine.viewing.answer_text import answer_text, difference
 from teamrace.tui import wording
 from teamrace.tui.drawing import prose
 from teamrace.tui.drawing.answer_picture import Drawn
+from teamrace.tui.review_words import accusations
 from teamrace.tui.screens.run.run_screen import SOURCE, RunScreen
 from teamrace.tui.widgets.tab_row import TabRow, tab_bindings
 from teamrace.tui.widgets.text_view import TextView
@@ -66,7 +67,8 @@ class BestScreen(RunScreen):
         return self._answer[0] if self._answer else None
 
     def version(self) -> object:
-        return self._steps[-2:], self.query_one(TabRow).active, self.query_one(TextView).size
+        layout = self.query_one(TabRow).active, self.query_one(TextView).size
+        return self._steps[-2:], len(self.state.board.reviews), layout
 
     @property
     def _steps(self) -> list[Step]:
@@ -105,6 +107,8 @@ class BestScreen(RunScreen):
         """The scoreboard's candidate has the checks that were made at the end too."""
         known = self.state.board.teams.get(verdict.team, {}).get(verdict.path)
         sentences = wording.checked(self.state, known or Candidate.of(verdict, verdict.score or 0))
+        if not self._back:
+            sentences = [*(f"⚠ {each}" for each in accusations(self.state)), *sentences]
         return [Text(wording.harmless("\n".join([*sentences, ""])))] if sentences else []
 
     async def _block(
