@@ -36,9 +36,12 @@ class Number:
 
     @property
     def name(self) -> str:
-        """It has one only in the forms `name: value` and `name=value`."""
+        """It has one only in the forms `name: value` and `name=value`.
+
+        In `METRIC name=value`, the first word only marks the line.
+        """
         found = _NAME.search(self.before)
-        return found[1] if found else ""
+        return found[1].removeprefix("METRIC ") if found else ""
 
     @property
     def label(self) -> str:
@@ -108,8 +111,14 @@ def is_place(metric: str) -> bool:
 
 
 def picked(numbers: Sequence[Number], metric: str) -> Number | None:
-    """The number in that place, or else the last with that name, word before or word after."""
+    """The number in that place, or else the last with that name, word before or word after.
+
+    There is none if the metric is only the end of several names, as "time" is of "user time".
+    """
     wanted = metric.strip().lower()
+    names = {number.name.lower() for number in numbers}
+    if wanted not in names and sum(name.endswith(f" {wanted}") for name in names) > 1:
+        return None
     tests = (
         lambda number: number.name.lower() == wanted,
         lambda number: number.name.lower().endswith(f" {wanted}"),

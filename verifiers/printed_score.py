@@ -132,7 +132,7 @@ class ScoreReader:
                 return None
             if number := picked(numbers, self.metric):
                 return number
-            cause = f'printed nothing that is called "{self.metric}"'
+            cause = f'printed no one number that is called "{self.metric}"'
         elif tool and not (numbers and _is_announced(numbers[-1])):
             return None
         elif number := self._plain_score(numbers):
@@ -150,9 +150,11 @@ class ScoreReader:
         _require_some(numbers)
         metric = self.metric or (None if usual.subject else LAST)
         number = picked(numbers, metric) if metric else self._plain_score(numbers)
+        if metric and not (number or usual.subject):  # An earlier release took the last such name.
+            number = next((n for n in reversed(numbers) if n.label == usual.label), None)
         if metric and not is_place(metric):
             if not number:
-                raise ValueError(f'printed no "{metric}", as in "{usual.line}" of the baseline')
+                raise ValueError(f'printed no one "{metric}", as in "{usual.line}" of the baseline')
             return number
         alike = [each for each in numbers if usual.label and each.label == usual.label]
         if not metric and not number and self.is_trusted and len(alike) == 1:

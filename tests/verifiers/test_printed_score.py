@@ -78,6 +78,7 @@ def test_a_run_of_an_earlier_release_keeps_taking_the_only_number():
         ("[12:00:01] 3 files (score=0.9)", "score", 0.9, {}),
         ("[3/3] cost 17", "cost", 17, {}),
         ("4 5 6", "2", 5, {}),
+        ("METRIC time=50\nElapsed time: 3 s", "time", 50, {"Elapsed time": 3}),
         ("val_bpb:  0.5\nsteps: 40\npeak mb: 8", "val_bpb", 0.5, {"steps": 40, "peak mb": 8}),
         ('{"a":1,"Rate":2.5e1,"b":{"c":-3}}', "rate", 25, {"a": 1, "c": -3}),
         ("METRIC total_ms=7 rate=2\nMETRIC total_ms=6", "total_ms", 6, {"rate": 2}),
@@ -116,6 +117,14 @@ def test_a_later_score_is_converted_to_the_baseline_s_unit_or_refused(baseline, 
             after(baseline, printed)
     else:
         assert after(baseline, printed) == score
+
+
+def test_a_metric_that_is_the_end_of_two_names_is_a_question():
+    printed = b"user time: 1\nwall time: 2"
+    with pytest.raises(UnclearScoreError, match="--metric 'user time'"):
+        ScoreReader("time").read(printed)
+    stored = Reading(value=3, label="time", line="wall time: 3")
+    assert ScoreReader("time", stored).read(printed)[0].value == 2
 
 
 def test_a_missing_metric_lists_the_names():
