@@ -14,6 +14,8 @@ class Additions:
     """The ignored files that were copied in. No patch holds or changes them."""
     secrets: list[str] = field(default_factory=list)
     """The ignored files that the commands read, and that were left out as secrets."""
+    rebuilt: list[str] = field(default_factory=list)
+    """The extensions that a build replaces. No patch holds them, even if git tracks them."""
     build: str | None = None
     """The command that takes the place of the user's `--build`, or of its absence."""
 

@@ -16,7 +16,6 @@ CODE = (*COMPILED, *JVM, *SCRIPTS, ".py", ".rb", ".pl", ".php", ".lua", ".jl", "
 _MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n", b"\0asm")
 _OUTPUT_FOLDERS = frozenset({"dist", "build", "lib", "out", "esm", "cjs"})
 _ADDED_TO_A_STEM = re.compile(r"^(lib|_+)|_pb2(_grpc)?$")
-_EXTENSION = re.compile(r"(^|/)\w+\.(cpython-|abi3\.|pypy)[^/]*so$")
 
 
 def is_compiled(file: Path) -> bool:
@@ -29,8 +28,8 @@ def is_compiled(file: Path) -> bool:
 
 
 def is_extension(name: str) -> bool:
-    """Whether it is named as a compiled Python module is."""
-    return bool(_EXTENSION.search(name))
+    """Whether it is named as a compiled Python module is, or a library that one loads."""
+    return name.endswith(".so")
 
 
 def sources_of(name: str, file: Path, among: Collection[str]) -> list[str]:

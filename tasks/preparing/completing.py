@@ -23,6 +23,7 @@ from teamrace.tasks.preparing.built_files import (
     sources_of,
 )
 from teamrace.tasks.preparing.ignored_files import files_under, is_record
+from teamrace.tasks.preparing.installed_copies import commands_python
 from teamrace.tasks.preparing.secret_files import has_secret_content, left_out_notice
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.usual_builds import (
@@ -63,14 +64,19 @@ class Completion:
         self._snapshot = snapshot
         self._sandbox = sandbox
         self._tell = tell
-        self._tracked = snapshot.git.records("ls-files", "-z")
+        self._folders = set(map(os.path.dirname, snapshot.git.records("ls-files", "-z")))
+        self._extensions_before = self._provided_extensions()
         self._editable = editable_files(snapshot)
         self._spares: dict[str, Path] = {}
+        """The files in question, each with where it can be copied from."""
+        self._made: set[str] = set()
+        """Those of them that any trial has made."""
 
     async def complete(self, ignored: Mapping[str, Path]) -> None:
         """`ignored` are the files that a copy lacks, each by the name that it would have there."""
         tree = self._snapshot.tree
         additions = Additions()
+        self._refuse_read_only_builds()
         lacking = {
             name: file
             for name, file in ignored.items()
@@ -78,7 +84,8 @@ class Completion:
         }
         self._bring({name: file for name, file in lacking.items() if is_record(name)}, additions)
         self._spares = {name: file for name, file in lacking.items() if not is_record(name)}
-        self._spares |= {name: tree / name for name in self._built_by_set_up()}
+        unignored = self._unignored_extensions()
+        self._spares |= {name: tree / name for name in [*self._built_by_set_up(), *unignored]}
         needed = await self._needed() if self._spares else set()
         built = {name for name in needed if self._sources(name)}
         code = {name for name in needed - built if name.endswith(CODE)}
@@ -92,9 +99,27 @@ class Completion:
             additions.build = await self._find_build(sorted(needed))
         elif not self._task.choice.build:
             additions.build = compiling_step(self._task.scoring_command)
+        extensions = sorted(filter(is_extension, self._made))
+        additions.rebuilt = [name for name in extensions if os.path.dirname(name) in self._folders]
         if additions.secrets:
             self._tell(left_out_notice(additions.secrets))
         additions.save(self._snapshot)
+
+    def guard_extensions(self) -> None:
+        """Have the user's own `setup.py` build fail if it makes no extension where it made one.
+
+        Call it once the snapshot is built.
+        """
+        build = self._task.choice.build or ""
+        additions = Additions.of(self._snapshot)
+        new = self._provided_extensions() - self._extensions_before - set(additions.brought)
+        if "setup.py" in build and (extensions := sorted({*new, *additions.rebuilt})):
+            additions.build = remaking(extensions, build)
+            additions.save(self._snapshot)
+
+    def _provided_extensions(self) -> set[str]:
+        provided = self._snapshot.git.records("ls-files", "-z", "--others", "--directory")
+        return set(filter(is_extension, provided))
 
     @property
     def _commands(self) -> list[str]:
@@ -104,20 +129,40 @@ class Completion:
     def _sources(self, name: str) -> list[str]:
         return sources_of(name, self._spares[name], self._editable)
 
+    def _own_sources(self, name: str, file: Path) -> list[str]:
+        """The editable sources that are named as the built file is."""
+        return namesakes(name, sources_of(name, file, self._editable))
+
+    def _unignored_extensions(self) -> list[str]:
+        """Copies have these, but they go stale just the same."""
+        names = filter(is_extension, self._editable)
+        return [name for name in names if self._own_sources(name, self._snapshot.tree / name)]
+
+    def _refuse_read_only_builds(self) -> None:
+        for file in map(Path, self._task.manifest.read_only):
+            if not (file.is_relative_to(self._task.folder) and is_compiled(file)):
+                continue
+            name = str(file.relative_to(self._task.folder))
+            if sources := self._own_sources(name, file):
+                raise UserError(
+                    f"--read-only {name} would stay as it is when agents change {listed(sources)}.",
+                    "Leave that flag out, so that it is built for each patch. Or name its sources "
+                    "with --protect.",
+                )
+
     def _built_by_set_up(self) -> list[str]:
         """A set-up runs once, so what it built would be as stale as an ignored file.
 
         It also builds other projects' code, which lies apart and has other names.
         """
         tree = self._snapshot.tree
-        folders = set(map(os.path.dirname, self._tracked))
         found = []
         for name in _provided_files(self._snapshot):
             sources = sources_of(name, tree / name, self._editable)
             place = os.path.dirname(name)
-            is_near = place in folders
+            is_near = place in self._folders
             if not is_compiled(tree / name):
-                is_near = is_near or os.path.dirname(place) in folders
+                is_near = is_near or os.path.dirname(place) in self._folders
             if sources and (is_near or namesakes(name, sources)):
                 found.append(name)
         return found
@@ -155,6 +200,7 @@ class Completion:
                         break
             after = {name: _changed_at(copy / name) for name in self._spares}
         trial.made = {name for name in after if after[name] not in (None, before[name])}
+        self._made |= trial.made
         trial.read = opened.files.intersection(given)
         if not opened.is_complete:  # Then all code is taken to be read, but no data.
             trial.read |= {name for name in given if name.endswith(CODE) or is_extension(name)}
@@ -186,22 +232,21 @@ class Completion:
 
     def _get_tools(self) -> bool:
         self._tell("Installing what the project's build requires, apart from your environment.")
-        grants = self._sandbox.grants
-        path = os.pathsep.join(map(str, [*grants.programs, grants.python.folder / "bin"]))
-        python = Path(str(shutil.which("python3", path=path)))
+        python = commands_python(self._sandbox.grants)
         return install_tools(self._snapshot.tree, python, tools_folder(self._snapshot))
 
     def _refusal(self, files: list[str], failure: str) -> UserError:
         sources = self._sources(files[0])
-        likeliest = (namesakes(files[0], sources) or sources)[:_SOURCES_SHOWN]
+        own = namesakes(files[0], sources)
+        likeliest = (own or sources)[:_SOURCES_SHOWN]
         fix = "Give the command that builds it with --build."
         if self._task.choice.build:
             fix = "Your --build does not make it. Add the command that does, with another --build."
         fix += " If agents should leave its sources alone, name those with --protect."
-        if self._spares[files[0]] == self._task.folder / files[0]:
+        if not own and self._spares[files[0]] == self._task.folder / files[0]:
             fix += f" If it is not built here, --read-only {shlex.quote(files[0])} gives it as is."
         return UserError(
-            f"The commands use {listed(files)}, which git does not track. It seems to be built "
+            f"The commands use {listed(files)}. That seems to be built "
             f"from files that agents can change, such as {listed(likeliest)}. Nothing builds it "
             f"again, so a patch would be scored on the old one.{failure}",
             fix,
@@ -215,17 +260,6 @@ def editable_files(snapshot: Snapshot) -> list[str]:
 
 def tools_folder(snapshot: Snapshot) -> Path:
     return snapshot.folder / "shared" / ".build-tools"
-
-
-def guard_extensions(task: Repository, snapshot: Snapshot) -> None:
-    """Have the user's own `setup.py` build fail when it leaves an extension as it was."""
-    if "setup.py" not in (task.choice.build or ""):
-        return
-    provided = snapshot.git.records("ls-files", "-z", "--others", "--directory")
-    if extensions := list(filter(is_extension, provided)):
-        additions = Additions.of(snapshot)
-        additions.build = remaking(extensions, str(task.choice.build))
-        additions.save(snapshot)
 
 
 def _provided_files(snapshot: Snapshot) -> list[str]:

@@ -68,11 +68,29 @@ def installed_copies(grants: Grants, tree: Path, roots: Sequence[Path]) -> list[
     return found
 
 
+def commands_python(grants: Grants) -> Path:
+    """The Python that commands find first. The task's own is always there."""
+    folders = (*grants.programs, grants.python.folder / "bin")
+    return next(folder / "python3" for folder in folders if (folder / "python3").exists())
+
+
+def package_prefixes(grants: Grants) -> list[Path]:
+    """The folders under which that Python finds installed packages."""
+    python = commands_python(grants)
+    prefixes = [python.parents[1]]
+    settings = python.parents[1] / "pyvenv.cfg"
+    if settings.exists() and "system-site-packages = true" not in settings.read_text():
+        return prefixes
+    prefixes.append(base := python.resolve().parents[1])
+    if base == Path("/usr"):
+        prefixes.append(Path("/usr/local"))
+    if users := grants.tool_variables.get("PYTHONUSERBASE"):
+        prefixes.append(Path(users))
+    return prefixes
+
+
 def _sites(grants: Grants) -> list[Path]:
-    programs = (*grants.programs, grants.python.folder / "bin", *grants.later_programs)
-    prefixes = [folder.parent for folder in programs]
-    if base := grants.tool_variables.get("PYTHONUSERBASE"):
-        prefixes.append(Path(base))
+    prefixes = package_prefixes(grants)
     sites = [site for prefix in prefixes for site in site_packages(prefix)]
     sites += [site for prefix in prefixes for site in prefix.glob("lib/python3.*/dist-packages")]
     return list(dict.fromkeys(site.resolve() for site in sites))

@@ -12,16 +12,15 @@ from teamrace.tasks.loading.repository import working_files
 from teamrace.tasks.preparing.additions import Additions
 from teamrace.tasks.preparing.blocking import wait_for
 from teamrace.tasks.preparing.built_files import BUILT_FROM
-from teamrace.tasks.preparing.completing import (
-    Completion,
-    editable_files,
-    guard_extensions,
-    tools_folder,
+from teamrace.tasks.preparing.completing import Completion, editable_files, tools_folder
+from teamrace.tasks.preparing.environments import (
+    editable_imports,
+    environments_in,
+    users_environment,
 )
-from teamrace.tasks.preparing.environments import environments_in, users_environment
 from teamrace.tasks.preparing.grants import grants_of, with_environment
 from teamrace.tasks.preparing.ignored_files import ignored_files, is_record
-from teamrace.tasks.preparing.installed_copies import installed_copies
+from teamrace.tasks.preparing.installed_copies import installed_copies, package_prefixes
 from teamrace.tasks.preparing.node_packages import installed_packages
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.origin import Origin
@@ -186,7 +185,7 @@ def prepare_repository(
         ready = ready_in(folder)
         if ready.task.build and can_share:
             _build_once(ready, tell)
-        guard_extensions(task, ready.snapshot)
+        completion.guard_extensions()
 
     identity = (can_share, _what_completion_depends_on(task, grants, ignored))
 
@@ -211,11 +210,11 @@ def _what_completion_depends_on(
     grants = with_environment(grants, [*grants.readable, *filter(None, [environment])], [])
     spares = _installed_only(grants, task, task.folder) | ignored
     will_try = not all(map(is_record, spares))
-    if task.manifest.setup:
-        will_try |= any(name.endswith(BUILT_FROM) for name in working_files(task.folder))
+    telltale = (".so", *BUILT_FROM) if task.manifest.setup else (".so",)
+    will_try |= any(name.endswith(telltale) for name in working_files(task.folder))
     commands = task.choice.commands
     if will_try:
-        return fingerprint_of(spares.values()), commands, task.manifest.env
+        return fingerprint_of(spares.values()), commands, task.manifest.env, task.manifest.limits
     return fingerprint_of(spares.values()), task.choice.build, compiling_step(task.scoring_command)
 
 
@@ -238,6 +237,8 @@ def _with_snapshot(grants: Grants, task: Repository, snapshot: Snapshot) -> Gran
     grants = with_environment(grants, candidates, roots)
     copies = installed_copies(grants, snapshot.tree, roots)
     sources = [each.source for each in copies if each.source is not None]
+    for prefix in package_prefixes(grants):
+        sources += editable_imports(prefix, roots)
     packages = installed_packages(task, snapshot.git.records("ls-files", "-z", "*package.json"))
     return replace(
         grants,

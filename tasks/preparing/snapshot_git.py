@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 
+from teamrace.tasks.preparing.additions import Additions
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import join_records
 from teamrace.verifiers.patches import BYTE_FOR_BYTE, Snapshot
@@ -55,6 +56,7 @@ def record_protected(snapshot: Snapshot, pathspecs: list[str]) -> None:
     protected = git.run("ls-files", "-z", "--", *patterns) if patterns else b""
     (snapshot.store / "protected").write_bytes(protected)
     patterns += [f":(literal){name}" for name in _provided(snapshot)]
+    patterns += [f":(literal){name}" for name in Additions.of(snapshot).rebuilt]
     patterns += [f":(glob)**/{pattern}" for pattern in _NEVER_IN_A_PATCH]
     (snapshot.store / "kept").write_bytes(join_records(patterns))
 

@@ -17,6 +17,8 @@ from teamrace.verifiers.sandbox.task_python import venv_needs
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 _CARGO_TABLES = ("alias", "build", "profile", "source", "target")
+_CARGO_CACHES = ("target-dir", "build-dir", "rustc-wrapper")
+"""These settings would have every copy build in one cache, which it cannot write."""
 _FIRST_WORDS = re.compile(r"(?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|exec|nice)\s+)*([\w.+-]+)")
 _MAVEN_OFFLINE = b"<settings><offline>true</offline></settings>\n"
 
@@ -112,6 +114,8 @@ def _rust(tools: Tools) -> None:
         tools.variables |= {"CARGO_NET_OFFLINE": "true", "RUSTUP_AUTO_INSTALL": "0"}
         with contextlib.suppress(OSError, ValueError):  # A mirror's name decides the cache's.
             settings = tomllib.loads((cargo / "config.toml").read_text())
+            for key in _CARGO_CACHES:
+                settings.get("build", {}).pop(key, None)
             kept = tomli_w.dumps({key: settings[key] for key in _CARGO_TABLES if key in settings})
             tools.home_files[".cargo/config.toml"] = re.sub(r"//[^/\s]*@", "//", kept).encode()
     if chosen := os.environ.get("RUSTUP_TOOLCHAIN"):

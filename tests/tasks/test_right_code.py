@@ -98,10 +98,12 @@ def test_the_copy_is_scored_and_not_an_installed_one(tmp_path, from_folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["ignored", "installed", "set up", "the user's build"])
+@pytest.mark.parametrize("way", ["not ignored", "installed", "set up", "the user's build"])
 def test_an_extension_is_built_for_each_patch(with_extension, way):
     repo = with_extension
     install(repo)
+    if way == "not ignored":
+        write_files(repo, {".gitignore": ".venv"})
     if way in ("installed", "set up"):
         (repo / EXTENSION).unlink()
     settings = {
@@ -122,6 +124,8 @@ def test_what_cannot_be_built_is_refused_unless_its_source_is_protected(with_ext
     score = f"PYTHONPATH=src {PRINT_COST}"
     with pytest.raises(UserError, match=r"(?s)use src/thing/_fast.*_fast\.c.*--build.*--protect"):
         tried(with_extension, score)
+    with pytest.raises(UserError, match=r"would stay as it is when agents change src/thing/_fast"):
+        tried(with_extension, score, read_only=[EXTENSION])
     assert tried(with_extension, score, protect=["*.c"]).baseline.score == 10
 
 

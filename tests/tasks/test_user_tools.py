@@ -18,6 +18,7 @@ HOME = {
     ".cargo/registry/crate": "2",
     ".cargo/credentials.toml": SECRET,
     ".cargo/config.toml": f'[registry]\ntoken = "{SECRET}"\n'
+    '[build]\ntarget-dir = "/one/for/all"\n'
     f'[source.mirror]\nregistry = "https://me:{SECRET}@mirror.invalid"\n',
     ".nvm/versions/node/v1/bin/node": PROGRAM,
     ".nvm/versions/node/v1/etc/npmrc": SECRET,
@@ -62,7 +63,9 @@ def tried(tmp_path, score, **settings):
 async def test_tools_and_caches_are_there_and_no_credential_is(home, tmp_path, isolated):
     caches = "cat ~/.cargo/registry/* ~/.npm/_cacache/*/* ~/.m2/repository/*"
     checked = tried(
-        tmp_path, f"cargo && node && java && python && Rscript && uv && named && {caches}"
+        tmp_path,
+        f"cargo && node && java && python && Rscript && uv && named && {caches}",
+        metric="last",
     )
     assert checked.baseline.score == 234
     assert "cargo (~/.cargo), nvm (~/.nvm)" in " ".join(text for _, text in introduction(checked))
@@ -71,6 +74,7 @@ async def test_tools_and_caches_are_there_and_no_credential_is(home, tmp_path, i
     (folder := tmp_path / "agent").mkdir()
     seen = (await checked.ready.sandbox().run(look, folder, Limits())).output
     assert "mirror.invalid" in seen
+    assert "target-dir" not in seen
     assert SECRET not in seen
     assert (home / ".cargo/registry/crate").read_text() == "2"
 
