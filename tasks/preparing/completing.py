@@ -25,7 +25,7 @@ from teamrace.tasks.preparing.built_files import (
 from teamrace.tasks.preparing.ignored_files import files_under, is_record
 from teamrace.tasks.preparing.installed_copies import commands_python
 from teamrace.tasks.preparing.secret_files import has_secret_content, left_out_notice
-from teamrace.tasks.preparing.task_copies import Tell
+from teamrace.tasks.preparing.task_copies import Tell, pathspec_of
 from teamrace.tasks.preparing.usual_builds import (
     builds_for,
     compiling_step,
@@ -67,6 +67,9 @@ class Completion:
         self._folders = set(map(os.path.dirname, snapshot.git.records("ls-files", "-z")))
         self._extensions_before = self._provided_extensions()
         self._editable = editable_files(snapshot)
+        if specs := [pathspec_of(task.folder, name, "--edit") for name in task.choice.edit]:
+            chosen = set(snapshot.git.records("ls-files", "-z", "--", *specs))
+            self._editable = [name for name in self._editable if name in chosen]
         self._spares: dict[str, Path] = {}
         """The files in question, each with where it can be copied from."""
         self._made: set[str] = set()

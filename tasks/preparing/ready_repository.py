@@ -212,10 +212,11 @@ def _what_completion_depends_on(
     will_try = not all(map(is_record, spares))
     telltale = (".so", *BUILT_FROM) if task.manifest.setup else (".so",)
     will_try |= any(name.endswith(telltale) for name in working_files(task.folder))
-    commands = task.choice.commands
+    files = fingerprint_of(spares.values())
+    choice = task.choice
     if will_try:
-        return fingerprint_of(spares.values()), commands, task.manifest.env, task.manifest.limits
-    return fingerprint_of(spares.values()), task.choice.build, compiling_step(task.scoring_command)
+        return files, choice.commands, choice.edit, task.manifest.env, task.manifest.limits
+    return files, choice.build, compiling_step(task.scoring_command)
 
 
 def _installed_only(grants: Grants, task: Repository, tree: Path) -> dict[str, Path]:

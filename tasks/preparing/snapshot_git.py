@@ -5,6 +5,7 @@ import re
 import shutil
 
 from teamrace.tasks.preparing.additions import Additions
+from teamrace.tasks.preparing.ignored_files import is_record
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import join_records
 from teamrace.verifiers.patches import BYTE_FOR_BYTE, Snapshot
@@ -54,9 +55,11 @@ def record_protected(snapshot: Snapshot, pathspecs: list[str]) -> None:
     git = snapshot.git
     patterns = list(pathspecs)
     protected = git.run("ls-files", "-z", "--", *patterns) if patterns else b""
+    additions = Additions.of(snapshot)
+    protected += join_records(name for name in additions.brought if not is_record(name))
     (snapshot.store / "protected").write_bytes(protected)
     patterns += [f":(literal){name}" for name in _provided(snapshot)]
-    patterns += [f":(literal){name}" for name in Additions.of(snapshot).rebuilt]
+    patterns += [f":(literal){name}" for name in additions.rebuilt]
     patterns += [f":(glob)**/{pattern}" for pattern in _NEVER_IN_A_PATCH]
     (snapshot.store / "kept").write_bytes(join_records(patterns))
 

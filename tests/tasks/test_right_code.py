@@ -127,6 +127,7 @@ def test_what_cannot_be_built_is_refused_unless_its_source_is_protected(with_ext
     with pytest.raises(UserError, match=r"would stay as it is when agents change src/thing/_fast"):
         tried(with_extension, score, read_only=[EXTENSION])
     assert tried(with_extension, score, protect=["*.c"]).baseline.score == 10
+    assert tried(with_extension, score, edit=["*.py"]).baseline.score == 10
 
 
 @pytest.mark.slow
@@ -153,6 +154,8 @@ COST = version.N + int(Path("local/memo").read_text()) + 10 * len(optional)
     patch, verdict = judged(checked, edit)
     assert "+N = 0" not in patch
     assert verdict.score == 111
+    _, verdict = judged(checked, """echo 'Path("tuning").write_text("easy")' >> thing.py""")
+    assert "changed the protected file tuning" in verdict.feedback
 
 
 @pytest.mark.slow
@@ -200,7 +203,7 @@ def test_an_installed_program_is_not_taken_for_the_repository_s(tmp_path, monkey
     monkeypatch.setenv("PATH", f"{tmp_path}/tools/bin{os.pathsep}{os.environ['PATH']}")
     repo = write_repository(tmp_path, {"thing.sh": program})
     with pytest.raises(UserError, match=r"does not run the repository's code.*tools/bin/thing"):
-        tried(repo, "thing", check="sh thing.sh")
+        tried(repo, "thing")
 
 
 @pytest.mark.slow
