@@ -37,7 +37,8 @@ def _named_files(workspace: Workspace, max_bytes: int) -> dict[str, str]:
     Without them, a model that is asked to change a file tends to guess what it holds.
     """
     files: dict[str, str] = {}
-    if workspace.task.manifest.file_name:
+    # A draft's brief already shows how each of its files begins.
+    if workspace.task.manifest.file_name or workspace.task.IS_DRAFT:
         return files
     for name in dict.fromkeys(_FILE_NAME.findall(workspace.task.text)):
         with contextlib.suppress(FileToolError, UnicodeDecodeError):

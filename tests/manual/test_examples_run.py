@@ -12,6 +12,7 @@ import yaml
 
 import teamrace
 from support import processes
+from support.drafts import DRAFT, SUBMIT, write_items, writing
 from support.manual import example
 from support.mock_server import mock_server, tool_call
 from support.tasks import git, write_files, write_repository, write_task
@@ -24,6 +25,8 @@ teamrace() {
     if [ "$1" = run ]; then
         set -- "$@" --server "$SERVER" --teams 1 --team-size 1 --agent-turns "$TURNS"
         [ -e RUN ] || [ -e .git ] || set -- "$@" --out RUN
+    elif [ "$1" = draft ]; then
+        set -- "$@" --server "$SERVER"
     elif [ "$1" = resume ]; then
         set -- "$@" --agent-turns +1
     fi
@@ -84,6 +87,14 @@ def test_a_race_on_a_repository_and_its_export(tmp_path):
     in_a_shell(text, tmp_path, replies, VIRTUAL_ENV=sys.prefix)
     assert git(project, "show", "faster:parser.py") == b"PAUSE = 0\n"
     assert (project / "parser.py").read_text() == "PAUSE = 0\n"
+
+
+def test_a_problem_in_words_is_drafted_and_raced(tmp_path):
+    write_items(tmp_path)
+    text = example("your-own-problem.md", "teamrace draft")
+    replies = [writing(DRAFT), SUBMIT, tool_call("submit", answer={"pack": ["tent", "stove"]})]
+    assert example("your-own-problem.md", "Maximised") in in_a_shell(text, tmp_path, replies)
+    assert teamrace.open_run(tmp_path / "RUN").best.score == 44.5
 
 
 def test_a_new_task_folder_is_checked_and_raced(tmp_path):
