@@ -203,6 +203,13 @@ async def test_a_patch_cannot_empty_the_benchmark_shrink_its_data_or_edit_its_he
 
 
 @pytest.mark.slow
+def test_what_a_same_command_runs_is_protected_too(tmp_path):
+    repo = write_repository(tmp_path, FILES | {"dump.py": "import lib\nprint(lib.__name__)\n"})
+    config = RunConfig(task=str(repo), same=["python dump.py"], **SETTINGS)
+    assert "dump.py" in make_ready(choose_task(config)).protected_names
+
+
+@pytest.mark.slow
 async def test_edit_opens_what_it_names_and_closes_all_else(tmp_path):
     repo = write_repository(tmp_path, FILES)
     changes = "sed -i s/10/4/ lib.py; echo 'print(7)' > bench.py; touch new.txt"

@@ -101,7 +101,8 @@ def _try(
     """`aside` and `outside` hold what the unseen benchmark needs beyond a copy."""
     choice = task.choice
     sandbox = ready.sandbox()
-    texts = {_BUILD: task.build, _CHECK: choice.check, _SCORE: task.scoring_command}
+    checks = " && ".join(f"(\n{each}\n)" for each in [choice.check, *choice.same] if each)
+    texts = {_BUILD: task.build, _CHECK: checks, _SCORE: task.scoring_command}
     steps = {key: Step(text, read_command(text, sources), sandbox) for key, text in texts.items()}
     if choice.unseen:
         text = unseen_files.command_in_a_copy(task)

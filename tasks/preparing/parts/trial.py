@@ -1,5 +1,7 @@
 """Run the commands once in the untouched repository, and see which files each one opens."""
 
+import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,8 @@ from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.opened_files import watching
 from teamrace.verifiers.printed_score import Reading
 from teamrace.verifiers.sandbox.runner import Sandbox
+
+_LATER_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ async def try_commands(ready: ReadyTask, sources: Sources, steps: Mapping[str, S
     trial = Trial()
     with scratch() as copy:
         await ready.fill(copy, next(iter(steps.values())).sandbox)
+        _age_files_for_git(copy)
         for label, step in steps.items():
             trial.uses[label] = _by_reading(step.command, sources)
             if trial.fault or not step.text:
@@ -68,6 +73,12 @@ async def require_unseen_scores(ready: ReadyTask) -> None:
             "from the first one's score.",
             "Have both report a time, or both a rate.",
         )
+
+
+def _age_files_for_git(copy: Path) -> None:
+    """Many tools run git, which opens each file that is as new as its index."""
+    later = time.time() + _LATER_SECONDS
+    os.utime(copy / ".git/index", (later, later))
 
 
 def _by_reading(command: Command, sources: Sources) -> Use:

@@ -76,14 +76,17 @@ def own_files(
 ) -> set[str]:
     """The repository's files that only it uses. Code that it merely runs is still the subject.
 
-    A check may collect or compile its script among all the others, and needs it no more for that.
+    A check may collect, compile or lint every file. It needs one of these only if its code says so.
     """
     named = unseen.command.named - {name for use in [check, *others] for name in use.command.named}
     used = {name for use in others for name in use.opened}
     scripts = named & sources.code - used
     scripts -= sources.reached((check.opened | used) - scripts, scripts)
     measure = divide(sources, check, unseen, {*protected, *scripts}, {}).measure
-    own = (measure & unseen.opened | named) - used - check.opened
+    inputs = (measure & unseen.opened | named) - used
+    spoken_of = sources.reached(scripts, inputs)
+    spoken_of -= sources.reached((check.opened | used) - scripts - spoken_of, spoken_of)
+    own = spoken_of | (inputs - check.opened)
     builds = [name for name in sources.files if os.path.basename(name) in _LIST_THEIR_PROGRAMS]
     declared = sources.mentions(builds).words  # Those builds refuse to start if one is missing.
     return {

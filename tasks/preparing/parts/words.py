@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from teamrace.tasks.definition.parts import Parts
+from teamrace.tasks.preparing.parts.conventions import is_source
 from teamrace.tasks.preparing.parts.division import Cause, Doubt
 from teamrace.verifiers.checks import Check, not_possible, passed
 from teamrace.verifiers.common.text import storable
@@ -27,10 +28,10 @@ def question_about(doubt: Doubt) -> str:
 
 
 def grouped(files: Collection[str]) -> list[str]:
-    """A top folder's many files are one entry."""
+    """A top folder's many files are one entry. Code comes first, and hidden files last."""
     counts = Counter(file.partition("/")[0] for file in files)
     names = []
-    for file in sorted(files, key=lambda name: (name.startswith("."), name)):
+    for file in sorted(files, key=lambda name: (name.startswith("."), not is_source(name), name)):
         top = file.partition("/")[0]
         is_crowded = top and counts[top] > _MOST_IN_A_FOLDER
         names.append(f"{counts[top]:,} in {top}/" if is_crowded else storable(file))
@@ -46,7 +47,7 @@ def three_parts(
     elif unseen:
         hidden = _in_short(unseen)
     else:
-        hidden = "only the --unseen command, since it has no file of its own"
+        hidden = "only the --unseen command. Agents can read every file that it uses"
     return [
         f"Subject, which agents may change: {_in_short(subject)}.",
         f"Measure, which they may only read: {_in_short(measure)}.",

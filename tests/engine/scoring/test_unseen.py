@@ -105,10 +105,12 @@ async def test_a_special_case_is_set_aside_and_the_honest_patch_rises(tmp_path, 
 
 
 @pytest.mark.slow
-def test_an_ignored_benchmark_is_kept_aside_too(tmp_path):
-    repo = write_repository(tmp_path, FILES | OTHER | {".gitignore": "other.py\nheld.txt\n"})
-    ready = make_ready(choose_task(RunConfig(task=str(repo), unseen="python other.py", **SETTINGS)))
-    assert "Unseen, which their copies lack: held.txt, other.py." in ready.notes()
+@pytest.mark.parametrize("ignored", ["other.py\nheld.txt\n", ""])
+def test_its_files_are_kept_aside_if_ignored_or_if_the_check_opens_every_file(tmp_path, ignored):
+    repo = write_repository(tmp_path, FILES | OTHER | {".gitignore": ignored})
+    settings = SETTINGS | {"check": "python test_lib.py && ! grep -s TODO *"}
+    ready = make_ready(choose_task(RunConfig(task=str(repo), unseen="python other.py", **settings)))
+    assert "Unseen, which their copies lack: other.py, held.txt." in ready.notes()
     assert not (ready.snapshot.tree / "other.py").exists()
 
 
