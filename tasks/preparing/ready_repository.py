@@ -190,6 +190,8 @@ def prepare_repository(
     identity = (can_share, _what_completion_depends_on(task, grants, ignored))
 
     def ready_without(unseen: dict[str, Path]) -> ReadyRepository:
+        for name in unseen:
+            ignored.pop(name, None)
         folder = take_snapshot(task, programs, tell, finish, identity, unseen).folder
         if is_in_doubt:
             make_again_next_time(folder)

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from teamrace.tasks.definition.parts import Parts
 from teamrace.tasks.definition.task import Repository
+from teamrace.tasks.preparing.additions import Additions
 from teamrace.tasks.preparing.blocking import wait_for
 from teamrace.tasks.preparing.parts import conventions, unseen_files
 from teamrace.tasks.preparing.parts.answers import Asking, settle_doubts
@@ -48,7 +49,7 @@ def survey_parts(ready: ReadyTask, task: Repository, asking: Asking, tell: Tell)
     if choice.unseen:
         others = [trial.uses[_BUILD], score]
         own = unseen_files.own_files(
-            sources, trial.uses[_UNSEEN], check, others, snapshot.protected
+            _with_brought(sources, ready), trial.uses[_UNSEEN], check, others, snapshot.protected
         )
     unseen = (*sorted([*own, *ignored]), *map(str, outside))
     if edited:
@@ -108,8 +109,14 @@ def _try(
         text = unseen_files.command_in_a_copy(task)
         whole = f"{unseen_files.putting_back(aside)} && {text}"
         wider = sandbox.reading([aside, *outside], ready.grants.secrets)
-        steps[_UNSEEN] = Step(whole, read_command(text, sources), wider)
+        steps[_UNSEEN] = Step(whole, read_command(text, _with_brought(sources, ready)), wider)
     return wait_for(try_commands(ready, sources, steps))
+
+
+def _with_brought(sources: Sources, ready: ReadyTask) -> Sources:
+    """A check that opens every file has had the unseen benchmark's ignored ones brought along."""
+    brought = Additions.of(Snapshot(ready.folder)).brought
+    return Sources(sources.root, sources.files.union(brought))
 
 
 def _runner_settings(*commands: Command) -> list[str]:

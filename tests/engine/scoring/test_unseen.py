@@ -1,6 +1,7 @@
 """A finalist must keep its gain on a repository's unseen benchmark."""
 
 import math
+import os
 import random
 from collections import Counter
 
@@ -99,19 +100,20 @@ async def test_a_special_case_is_set_aside_and_the_honest_patch_rises(tmp_path, 
     assert (fallen.score, fallen.why) == (1, "loses_gain_on_unseen")
     assert (winner.score, winner) == (15, race.state.best)
     assert results.summary(race.folder, race.state)["unseen"] == 45
-    result = wording.best(race.state)
+    result = " ".join([wording.best(race.state), *wording.checked(race.state)])
     assert "the unseen benchmark (45 there, against the baseline's 90)" in result
     assert "1 was set aside: it lost its gain on the unseen benchmark" in result
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("ignored", ["other.py\nheld.txt\n", ""])
-def test_its_files_are_kept_aside_if_ignored_or_if_the_check_opens_every_file(tmp_path, ignored):
-    repo = write_repository(tmp_path, FILES | OTHER | {".gitignore": ignored})
-    settings = SETTINGS | {"check": "python test_lib.py && ! grep -s TODO *"}
+@pytest.mark.parametrize(("is_ignored", "lints"), [(True, False), (False, True), (True, True)])
+def test_its_files_are_kept_aside_if_ignored_or_opened_by_a_linter(tmp_path, is_ignored, lints):
+    ignoring = {".gitignore": "other.py\nheld.txt\n"} if is_ignored else {}
+    repo = write_repository(tmp_path, FILES | OTHER | ignoring)
+    settings = SETTINGS | ({"check": "! grep -s TODO *"} if lints else {})
     ready = make_ready(choose_task(RunConfig(task=str(repo), unseen="python other.py", **settings)))
     assert "Unseen, which their copies lack: other.py, held.txt." in ready.notes()
-    assert not (ready.snapshot.tree / "other.py").exists()
+    assert {"other.py", "held.txt"}.isdisjoint(os.listdir(ready.snapshot.tree))
 
 
 @pytest.mark.slow
