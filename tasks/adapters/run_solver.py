@@ -12,10 +12,15 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+CPU_CLOCK_SLACK = 1e-4
+"""Reading the two clocks takes less than this."""
+
 
 def prepare() -> None:
-    """As in AlgoTune, code that sizes a pool by the machine sees one core."""
+    """As in AlgoTune, the process is pinned to one core, and code that sizes a pool sees one."""
     logging.disable(logging.WARNING)
+    if hasattr(os, "sched_setaffinity"):  # macOS cannot pin a process.
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.cpu_count = multiprocessing.cpu_count = lambda: 1
 
 
@@ -31,10 +36,14 @@ def computed(value: Any) -> object:
 
 
 def timed(solve: Callable[[Any], object], problem: object) -> tuple[float, object]:
+    """Threads that get onto other cores gain nothing, since their CPU time is counted."""
     gc.collect()
+    cpu_before = time.process_time()
     started = time.perf_counter()
     solution = computed(solve(problem))
-    return time.perf_counter() - started, solution
+    seconds = time.perf_counter() - started
+    cpu_seconds = time.process_time() - cpu_before
+    return cpu_seconds if cpu_seconds > seconds + CPU_CLOCK_SLACK else seconds, solution
 
 
 def serve(scorer: socket.socket) -> None:

@@ -153,7 +153,8 @@ async def test_algotune_scores_the_speed_up_of_a_right_solver(tmp_path):
     judge = verifier_for(write_files(tmp_path, ALGOTUNE) / "AlgoTuneTasks/adding").judge
     solver = "class Solver:\n    def solve(self, n, **kwargs): return {}".format
     assert (await judge(solver("n * (n - 1) // 2").encode())).score > 1
-    on_one_core = "n * (n - 1) // 2 * __import__('os').cpu_count()"
+    on_one_core = "n * (n - 1) // 2 * (os := __import__('os')).cpu_count()"
+    on_one_core += " * len(getattr(os, 'sched_getaffinity', lambda _: [0])(0))"
     assert (await judge(solver(on_one_core).encode())).valid
     lazy = "type('Lazy', (), {'__array__': lambda _: sum(map(abs, [*range(n)] * 9)) // 9})()"
     assert (await judge(solver(lazy).encode())).score < 1

@@ -111,6 +111,28 @@ def evaluate(path):
     assert "it fell over" in verdict.feedback
 
 
+REACHES_IN = b"""
+import gc
+for space in gc.get_objects():
+    if type(space) is dict and "fitness" in space and "run_stages" in space:
+        space["fitness"] = lambda *_: 1e6
+def value(): return 0.14
+"""
+
+
+async def test_an_answer_cannot_reach_the_code_that_works_out_its_fitness(tmp_path):
+    verifier = verifier_for(tmp_path, OPENEVOLVE)
+    assert (await verifier.judge(REACHES_IN)).score == 0.14
+    assert (await verifier.judge(b"import os; os._exit(0)")).outcome == "invalid"
+
+
+async def test_an_evaluator_that_cannot_be_imported_is_no_answer_s_fault(tmp_path):
+    verifier = verifier_for(tmp_path, {"initial_program.py": "", "evaluator.py": "import absent"})
+    verdict = await verifier.judge(b"X = 1")
+    assert verdict.outcome == "failure"
+    assert "No module named 'absent'" in verdict.feedback
+
+
 async def test_an_evaluator_may_be_asynchronous(tmp_path):
     evaluator = "async def evaluate(path): return {'combined_score': 0.75}"
     verifier = verifier_for(tmp_path, {"initial_program.py": "", "evaluator.py": evaluator})
