@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import Needs, Value, Words
 from teamrace.tasks.definition.parts import Parts
-from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting
+from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting, in_turn
 from teamrace.verifiers.same_work.requirements import as_requirements
 
 
@@ -172,6 +172,12 @@ class TaskChoice(Needs):
     def commands(self) -> list[str]:
         """A repository's build, check, --same and scoring commands, as far as they are given."""
         return [*filter(None, [self.build, self.check, *self.same, self.score, self.time_command])]
+
+    @property
+    def all_checks(self) -> str | None:
+        """The check and the --same commands as one. What any of them needs is needed alike."""
+        joined: str | None = in_turn([*filter(None, [self.check, *self.same])])
+        return joined
 
     @property
     def is_repository(self) -> bool:

@@ -127,7 +127,7 @@ class Completion:
     @property
     def _commands(self) -> list[str]:
         choice = self._task.choice
-        return [*filter(None, [choice.build, choice.check, self._task.scoring_command])]
+        return [*filter(None, [choice.build, choice.all_checks, self._task.scoring_command])]
 
     def _sources(self, name: str) -> list[str]:
         return sources_of(name, self._spares[name], self._editable)

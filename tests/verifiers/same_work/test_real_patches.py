@@ -95,18 +95,20 @@ async def test_tests_that_lie_within_the_source_cannot_be_deleted(tmp_path):
 
 async def test_a_race_holds_output_and_memory_and_shows_its_checks(tmp_path):
     lib = "COST = 10\nNAMES = 'ab'\n"
-    files = {"lib.py": lib, "bench.py": "import lib\nprint(lib.COST)\n"}
+    printer = "import lib\nprint(lib.{})\n".format
+    files = {"lib.py": lib, "bench.py": printer("COST"), "names.py": printer("NAMES")}
     edits = ["COST = 1; NAMES = 'ba'", "COST = 2; KEPT = b'x' * (200 << 20)", "COST = 4"]
+    forge = "echo 'print(\"ab\")' > names.py"  # That script is protected, so this is dropped.
     script = steps(
         *(
-            call("shell", command=f'git checkout -q .; echo "{edit}" >> lib.py')
+            call("shell", command=f'git checkout -q .; echo "{edit}" >> lib.py; {forge}')
             + call("submit", path=".")
             for edit in edits
         )
     )
     settings = SETTINGS | {
         "check": None,
-        "same": "python -c 'import lib; print(lib.NAMES)'",
+        "same": "python names.py",
         "require": ["peak_memory_mb <= 3x", "changed_lines <= 5"],
     }
     repo = write_repository(tmp_path, files)
