@@ -13,6 +13,7 @@ from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import Spent, Status
 from teamrace.engine.threads import run_blocking
+from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.errors import UserError
 
 _POLL_SECONDS = 0.1
@@ -29,6 +30,8 @@ class Best:
     agent: int | None
     file: Path
     """The stored copy, exactly as it was scored."""
+    checks: tuple[Check, ...] = ()
+    """What it was put to beside its score. Each has a `kind`, a `state` and a `detail`."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,11 @@ class Run:
 
     @property
     def best(self) -> Best | None:
-        best = self._folder.state().best
-        return Best(best.score, best.team, best.agent, self.path / best.file) if best else None
+        state = self._folder.state()
+        if not (best := state.best):
+            return None
+        checks = results.checks_of(state, best)
+        return Best(best.score, best.team, best.agent, self.path / best.file, checks)
 
     @property
     def teams(self) -> list[TeamResult]:

@@ -31,6 +31,7 @@ from teamrace.tasks.preparing.wishes import wishes_of
 from teamrace.tasks.preparing.wrong_answers import Trial, try_altered, try_listed
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.comparison import LEAST_GAIN
+from teamrace.verifiers.same_work.holding import describe_record
 from teamrace.verifiers.verifier import Verifier
 
 Level = Literal["ok", "warning", "problem"]
@@ -125,6 +126,8 @@ def remarks(ready: ReadyTask, baseline: Baseline) -> list[str]:
             length = "do more work" if baseline.seconds < 1 else "take about a second"
             text += f" For finer gains, close other programs, and have the command {length}."
         found.append(text)
+    if baseline.record:
+        found.append(describe_record(baseline.record))
     if ready.tools and ready.confined:
         found.append(f"Commands may read, without credentials: {', '.join(ready.tools)}.")
     return found
@@ -143,7 +146,8 @@ def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
             f"The timed command takes {first:.3g} s, and {second:.3g} s when run again. If it "
             "builds something first, move that to --build, which is not timed."
         )
-    if task.manifest.less_protected and not task.manifest.trusts_answer:
+    has_checks = task.UNTOUCHED is not None  # A patch's verdict lists them.
+    if task.manifest.less_protected and not (task.manifest.trusts_answer or has_checks):
         found.append(LESS_PROTECTED)
     return found
 

@@ -204,6 +204,7 @@ def test_the_user_is_warned_of_a_timed_build(repo):
     checked = try_task(RunConfig(task=str(repo), **settings), print)
     told = " ".join(text for _, text in introduction(checked))
     assert "move that to --build" in told
+    assert re.search(r"peak memory is [1-9]\d* MB", told)
     assert re.search(r"a gain of about \d+%", told)
 
 

@@ -7,6 +7,7 @@ import difflib
 import itertools
 from collections.abc import Iterable, Mapping
 
+from teamrace.verifiers.check_words import MEGABYTE
 from teamrace.verifiers.checks import Check, Kind, failed, not_possible, passed
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.same_work.counting import trusted
@@ -39,6 +40,21 @@ def fault_of(checks: Iterable[Check]) -> str:
     """What an agent is told of the checks that its patch failed."""
     faults = (check for check in checks if check.state == "failed")
     return " ".join(f"{_FAULTS[check.kind]}: {check.detail}." for check in faults)
+
+
+def describe_record(record: Record) -> str:
+    """What a user is told of the record before a race."""
+    facts = []
+    if record.preparation and record.preparation.check:
+        counts = trusted(record.preparation.check.tests, may_guess=True).values()
+        ran = sum(each.ran for each in counts if each.skipped is not None)
+        if ran:
+            facts.append(f"Its check runs {ran:,} {'test' if ran == 1 else 'tests'}.")
+        else:
+            facts.append("Its check prints no steady count of tests, so none can be required.")
+    if record.scoring:
+        facts.append(f"Its peak memory is {record.scoring.memory / MEGABYTE:,.0f} MB.")
+    return " ".join(["Each patch must do the baseline's work.", *facts])
 
 
 def hold_preparation(usual: Preparation, seen: Preparation) -> list[Check]:

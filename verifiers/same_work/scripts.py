@@ -22,6 +22,7 @@ _NAMED = re.compile(
 )
 _MODULE = re.compile(r"\bpython[\d.]* +-m +([\w.]+)")
 _CALIBRATES = re.compile(rb"autorange|\bwhile\b.*(time|perf_counter|monotonic|now|elapsed)")
+_LAST_EXIT = re.compile(rb"\b((?:sys\.exit|exit|raise SystemExit)\()(.+)\)\s*\Z")
 _LARGEST = 1 << 20
 _MOST_CLOCKS = 4
 
@@ -81,12 +82,9 @@ def add_last_lines(root: Path, seen_as: Path, scripts: Iterable[str]) -> dict[st
     for script in scripts:
         mark = f".ended-{secrets.token_hex(8)}"
         path = str(seen_as / mark)
-        addition = _JAVASCRIPT.replace("PATH", json.dumps(path))
-        if script.endswith(".py"):
-            names = f"{{'script': globals(), 'path': {path!a}}}"
-            addition = f"\n\nif __name__ == '__main__': exec({_PYTHON!a}, {names})\n"
+        with_ending = _python_with_ending if script.endswith(".py") else _javascript_with_ending
         with contextlib.suppress(FileToolError):
-            folder.write(script, folder.read(script, _LARGEST) + addition.encode())
+            folder.write(script, with_ending(folder.read(script, _LARGEST), path))
             marks[script] = mark
     return marks
 
@@ -98,3 +96,15 @@ def read_marks(root: Path, marks: dict[str, str]) -> Scripts:
             fakes = Folder(root).read(mark, 1000).decode(errors="replace").split()
             ended[script] = tuple(fakes[:_MOST_CLOCKS])
     return ended
+
+
+def _python_with_ending(source: bytes, mark: str) -> bytes:
+    """A script that ends with `sys.exit(main())` leaves its mark once `main` has returned."""
+    leave_mark = f"exec({_PYTHON!a}, {{'script': globals(), 'path': {mark!a}}})".encode()
+    if last := _LAST_EXIT.search(source):
+        return b"%s%s[%s,\n%s][0])\n" % (source[: last.start()], last[1], last[2], leave_mark)
+    return b"%s\n\nif __name__ == '__main__': %s\n" % (source, leave_mark)
+
+
+def _javascript_with_ending(source: bytes, mark: str) -> bytes:
+    return source + _JAVASCRIPT.replace("PATH", json.dumps(mark)).encode()

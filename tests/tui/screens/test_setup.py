@@ -9,6 +9,7 @@ from support.processes import free_port, wait_until
 from support.screens import form_app, showing, shown, type_in
 from support.tasks import write_repository, write_task
 from teamrace.engine.machine import build, drivers, hardware, setup_status
+from teamrace.tui.widgets.setup_form import SetupForm
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -95,6 +96,18 @@ async def test_a_race_on_a_repository_shows_its_baseline_first(tmp_path):
             await showing(app, "Baseline: 10", "tests/check.sh", "not committed: .env")
             await pilot.press("enter")
             await showing(app, "Best score 4,", "baseline: 10", "git apply")
+
+
+@pytest.mark.slow
+async def test_the_form_keeps_commands_and_limits_that_have_spaces(tmp_path):
+    held = {"same": ["python a.py 'b c'"], "require": ["peak_memory_mb <= 2x", "top 1 >= 0.9"]}
+    app = form_app()
+    async with app.run_test(size=(120, 36)):
+        await showing(app, "6 agents")
+        form = app.screen.query_one(SetupForm)
+        form.fill({"task": str(tmp_path), "goal": "Less.", "score": "true", **held})
+        config = form.config()
+    assert {"same": config.same, "require": config.require} == held
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ FILES = {
     "lib.py": LIB,
     "bench.py": "import lib, time\nstart = time.perf_counter()\nlib.work()\n"
     "print('seconds:', time.perf_counter() - start)\n",
-    "tests/check.py": "import lib\nassert sorted(lib.names()) == ['a', 'b']\n",
+    "tests/check.py": "import lib\nraise SystemExit(sorted(lib.names()) != ['a', 'b'])\n",
 }
 SETTINGS = {
     "check": "PYTHONPATH=. python tests/check.py",
