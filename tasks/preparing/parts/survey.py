@@ -102,8 +102,7 @@ def _try(
     """`aside` and `outside` hold what the unseen benchmark needs beyond a copy."""
     choice = task.choice
     sandbox = ready.sandbox()
-    checks = " && ".join(f"(\n{each}\n)" for each in [choice.all_checks, *choice.same] if each)
-    texts = {_BUILD: task.build, _CHECK: checks, _SCORE: task.scoring_command}
+    texts = {_BUILD: task.build, _CHECK: choice.all_checks, _SCORE: task.scoring_command}
     steps = {key: Step(text, read_command(text, sources), sandbox) for key, text in texts.items()}
     if choice.unseen:
         text = unseen_files.command_in_a_copy(task)
