@@ -8,7 +8,7 @@ from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.manifest import Needs, Value, Words
 from teamrace.tasks.definition.parts import Parts
 from teamrace.verifiers.common.setting import IN_TURN, PAIRS, Setting, in_turn
-from teamrace.verifiers.same_work.requirements import as_requirements
+from teamrace.verifiers.same_work.value_limits import as_requirements
 
 
 class TaskChoice(Needs):

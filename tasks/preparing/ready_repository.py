@@ -39,7 +39,7 @@ from teamrace.verifiers.git import Git
 from teamrace.verifiers.patch_verifier import PatchVerifier
 from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.printed_score import ScoreReader
-from teamrace.verifiers.same_work.requirements import Requirement
+from teamrace.verifiers.same_work.value_limits import Requirement
 from teamrace.verifiers.sandbox.isolation import TEMPORARY, namespaces_work
 from teamrace.verifiers.sandbox.runner import Grants, Sandbox
 from teamrace.verifiers.verifier import Verifier

@@ -10,7 +10,7 @@ from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.same_work import claimed_time, holding, observing
 from teamrace.verifiers.same_work.counting import count_tests, trusted
 from teamrace.verifiers.same_work.record import Preparation, Record, Scoring, Timing
-from teamrace.verifiers.same_work.requirements import Requirement, as_requirements, values_of
+from teamrace.verifiers.same_work.value_limits import Requirement, as_requirements, values_of
 from teamrace.verifiers.same_work.scripts import scripts_of
 from teamrace.verifiers.sandbox.supervised import CommandResult
 
