@@ -27,8 +27,8 @@ from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.same_work import claimed_time, counting, holding, observing
 from teamrace.verifiers.same_work.extra_runs import ExtraRuns
 from teamrace.verifiers.same_work.record import Output, Preparation, Record, Scoring
-from teamrace.verifiers.same_work.value_limits import Requirement, values_of
 from teamrace.verifiers.same_work.scripts import any_calibrates, scripts_of
+from teamrace.verifiers.same_work.value_limits import Requirement, values_of
 from teamrace.verifiers.sandbox.accounts import FairSlots
 from teamrace.verifiers.sandbox.files import Folder
 from teamrace.verifiers.sandbox.limits import Limits

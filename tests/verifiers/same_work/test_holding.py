@@ -10,8 +10,8 @@ from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.same_work import claimed_time, holding, observing
 from teamrace.verifiers.same_work.counting import count_tests, trusted
 from teamrace.verifiers.same_work.record import Preparation, Record, Scoring, Timing
-from teamrace.verifiers.same_work.value_limits import Requirement, as_requirements, values_of
 from teamrace.verifiers.same_work.scripts import scripts_of
+from teamrace.verifiers.same_work.value_limits import Requirement, as_requirements, values_of
 from teamrace.verifiers.sandbox.supervised import CommandResult
 
 CARGO = "test result: ok. {} passed; 0 failed; {} ignored; 0 measured; 7 filtered out; finished in 0.00s\n"  # noqa: E501
