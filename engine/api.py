@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from teamrace.engine.client import new_run, resuming
+from teamrace.engine.client.combination import Combination
+from teamrace.engine.client.combine_run import combine_run, seconds_in
 from teamrace.engine.client.draft_review import Draft, accept_unasked
 from teamrace.engine.client.launch import start_detached
 from teamrace.engine.client.new_draft import draft_config, order_problem, prepare_draft
@@ -22,6 +24,7 @@ from teamrace.engine.config.config_file import build_config, comparison_settings
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.engine.run.engine_start import Launch
+from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.verifiers.common.errors import file_error
 from teamrace.verifiers.common.toml_file import require_shallow, validated
@@ -173,6 +176,21 @@ def open_run(run: PathLike) -> Run:
         folder = RunFolder.find(os.fspath(run))
         folder.open_log().close()  # A log that cannot be read is reported here, not later.
     return Run(folder.path)
+
+
+def combine(
+    run: PathLike, *, time: str | float | None = None, tell: Tell | None = None, trust: bool = False
+) -> Combination:
+    """Join the gains of a finished race's teams on a repository, and drop what gains nothing.
+
+    `time` is a limit, such as "30m". If that runs out, or this is interrupted, the next call goes
+    on from there. `tell` is called with a line for each comparison.
+    """
+    with _explained():
+        seconds = seconds_in(time, "time")
+        folder = RunFolder.find(os.fspath(run))
+        say = Prompter(tell).tell
+        return run_blocking(combine_run(folder, seconds, lambda step: say(str(step)), trust=trust))
 
 
 def verify(

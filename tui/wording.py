@@ -196,6 +196,7 @@ def best(state: RunState, *, rounded: bool = False) -> str:
         *accusations(state),
         *_evidence(state),
         *_set_aside(state),
+        *_combined(state),
     ]
     return " ".join(sentences) + _caveats(state)
 
@@ -237,9 +238,14 @@ def _evidence(state: RunState) -> Iterator[str]:
         yield "Its score varies, and `teamrace resume --finish` measures the bests again."
 
 
+def _combined(state: RunState) -> Iterator[str]:
+    if (result := state.board.result) and result.origin == "combined":
+        yield f"The combined changes score {score(result.score)}, a gain of {result.gain}."
+
+
 def checked(state: RunState, answer: Candidate | None = None) -> list[str]:
     """The peak memory and the checks of an answer, by default the best, as a few sentences."""
-    if not (answer := answer or state.best):
+    if not (answer := answer or state.board.result):
         return []
     memory = memory_sentence(state.task.baseline.memory, answer.memory)
     return [*filter(None, [memory]), *check_sentences(checks_of(state, answer))]
@@ -293,10 +299,10 @@ def briefly(count: float) -> str:
 
 def what_it_touches(folder: RunFolder, state: RunState) -> str:
     """For a repository, the files that the best patch changes."""
-    if not (state.best and state.config.is_repository):
+    if not ((result := state.board.result) and state.config.is_repository):
         return ""
     with contextlib.suppress(UserError):
-        return describe_patch(folder.answer(state.best.file, state.best.sha256))
+        return describe_patch(folder.answer(result.file, result.sha256))
     return ""
 
 
@@ -304,6 +310,10 @@ def how_to_apply(folder: RunFolder, state: RunState) -> str | None:
     if state.best and state.config.is_repository:
         return f"{command('export', folder)} --best | git apply"
     return None
+
+
+def can_combine(state: RunState) -> bool:
+    return state.config.is_repository and bool(state.winner and state.board.sources())
 
 
 def command(verb: str, folder: RunFolder) -> str:

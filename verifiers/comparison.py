@@ -53,6 +53,8 @@ class Gain(BaseModel):
     def __str__(self) -> str:
         if self.is_ratio:
             return f"{self.value:.3f}× (95% interval {self.low:.3f} to {self.high:.3f})"
+        if self.low == self.high:
+            return f"{self.value:+.4g}"
         return f"{self.value:+.4g} (95% interval {self.low:+.4g} to {self.high:+.4g})"
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.text import cut_middle, storable, without_colours
+from teamrace.verifiers.comparison import Gain
 from teamrace.verifiers.picture import Picture
 from teamrace.verifiers.same_work.record import Record
 
@@ -47,6 +48,10 @@ class Verdict(BaseModel):
     """The most bytes that it held."""
     checks: tuple[Check, ...] = ()
     """What the answer was put to, beside its score."""
+    baseline: FiniteFloat | None = None
+    """From `verify` on a repository: what that scored untouched, in turn with the patch."""
+    gain: Gain | None = None
+    """By how much the patch was better than that."""
     record: Record | None = Field(None, repr=False)
     """For a valid patch, the baseline's record as far as it is known."""
 

@@ -1,7 +1,7 @@
-"""Give a winner as a branch of its repository.
+"""Give a proposal as a branch of its repository.
 
-The branch starts at the commit on which the race began, so it has the very files that were scored.
-What has been committed since then is joined to it by the user's own `git merge`.
+The branch starts at the commit of the proposal's snapshot, so it has the very files that were
+measured. That is HEAD, unless the patch was asked for as it was scored.
 """
 
 import os
@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from teamrace.engine.client.branch_writer import BranchWriter
+from teamrace.engine.client.branch_writer import BranchWriter, require_free
 from teamrace.engine.client.lost_files import require_needed
+from teamrace.engine.client.proposal import Proposal
 from teamrace.engine.client.scratch_store import (
     LINK,
     Entry,
@@ -19,16 +20,11 @@ from teamrace.engine.client.scratch_store import (
     entries_in,
     scratch_store,
 )
-from teamrace.engine.record.results import author_of
-from teamrace.engine.record.run_folder import RunFolder
-from teamrace.engine.record.state import RunState
-from teamrace.engine.scoring.candidate import Candidate
 from teamrace.tasks.preparing.origin import SUBMODULE, Origin, checkout_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.git import Git
 from teamrace.verifiers.name_lists import listed
-from teamrace.verifiers.patches import Snapshot
 
 _AS_A_PATCH = "`export --best | git apply` changes your checkout instead."
 _UNCOMMITTED = "Add the uncommitted work that the race began with"
@@ -43,33 +39,40 @@ class Step:
     is_the_user_s: bool = False
 
 
-def export_branch(folder: RunFolder, state: RunState, best: Candidate, name: str) -> list[str]:
-    """Returns remarks on anything that the branch holds besides the patch."""
-    if not state.config.is_repository:
-        raise UserError("Only a run on a repository has a branch to give.", "Try --files FOLDER.")
-    repository = Path(state.config.task)
-    if not (repository / ".git").exists():
-        raise UserError(f"{repository} is no longer a repository.", "Use --best | git apply.")
-    patch = folder.answer(best.file, best.sha256)
-    message = _message(folder, state, best)
-    snapshot = Snapshot(folder.task_copy)
-    origin = Origin.of(snapshot)
+def export_branch(
+    repository: Path, proposal: Proposal, messages: Sequence[str], name: str
+) -> list[str]:
+    """Returns remarks on anything that the branch holds besides the patches."""
+    origin = Origin.of(proposal.snapshot)
     git = Git.of_user(repository)
-    with scratch_store(snapshot) as store:
-        touched = store.touched_by(patch)
+    commits = list(zip(messages, proposal.patches, strict=True))
+    with scratch_store(proposal.snapshot) as store:
         if origin and _is_in_history(git, origin.commits[""]):
+            touched = {name for patch in proposal.patches for name in store.touched_by(patch)}
             # A set-up may have changed a file before the winner did.
             start = store.at_start({*origin.uncommitted, *touched})
-            winner = store.patched(store.at_start(touched), patch)
-            _refuse_to_replace_ignored(repository, store, winner)
-            steps = [Step(_UNCOMMITTED, start, is_the_user_s=True), Step(message, winner)]
+            steps = [Step(_UNCOMMITTED, start, is_the_user_s=True)]
+            steps += [
+                Step(message, store.patched(store.at_start(touched), patch))
+                for message, patch in commits
+            ]
+            _refuse_to_replace_ignored(repository, store, steps[-1].files)
             return write_branch(repository, store, origin.commits, steps, name)
-        if not (head := git.commit_named("HEAD")):
-            raise UserError(f"{repository} has no commit.", "Make a first commit there.")
-        merged = _merged_into(git, head, store, origin.uncommitted if origin else [], patch)
-        _refuse_to_replace_ignored(repository, store, merged)
-        write_branch(repository, store, {"": head}, [Step(message, merged)], name)
+        head = head_of(repository)
+        uncommitted = origin.uncommitted if origin else []
+        steps = [
+            Step(message, _merged_into(git, head, store, uncommitted, patch))
+            for message, patch in commits
+        ]
+        _refuse_to_replace_ignored(repository, store, steps[-1].files)
+        write_branch(repository, store, {"": head}, steps, name)
     return ["The commit on which the race began is not to be found, so the branch starts at HEAD."]
+
+
+def head_of(repository: Path) -> str:
+    if not (head := Git.of_user(repository).commit_named("HEAD")):
+        raise UserError(f"{repository} has no commit.", "Make a first commit there.")
+    return head
 
 
 def write_branch(
@@ -92,7 +95,7 @@ def write_branch(
                 remarks += _review_uncommitted(writers)
         named = [w for prefix, w in writers.items() if w.has_commits or not prefix]
         for writer in named:
-            writer.require_free(name)
+            require_free(writer.folder, name, writer.head)
         for writer in named:
             writer.name_branch(name)
     remarks += [
@@ -215,15 +218,3 @@ def _merged_into(
     if merge.conflicts:
         raise UserError(f"The winner clashes with HEAD in {listed(merge.conflicts)}.", _AS_A_PATCH)
     return merge.files
-
-
-def _message(folder: RunFolder, state: RunState, best: Candidate) -> str:
-    lines = [
-        " ".join(str(state.config.goal).split()),
-        "",
-        f"By {author_of(state, best)}, in the run {folder.path.name}.",
-        f"Score: {best.score:.6g}",
-    ]
-    if best.gain:
-        lines.append(f"Gain: {best.gain}")
-    return "\n".join(lines)

@@ -1,5 +1,6 @@
 """Add commits to one of the user's repositories, without touching its files or its index."""
 
+import os
 from pathlib import Path
 
 from teamrace.engine.client.scratch_store import (
@@ -13,9 +14,28 @@ from teamrace.engine.client.scratch_store import (
     write_tree,
 )
 from teamrace.tasks.preparing.origin import SUBMODULE
+from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.git import Git
 
 _NAMES = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+
+
+def require_free(repository: Path, name: str, commit: str) -> None:
+    """Raise unless a new branch at that commit can have that name."""
+    git = Git.of_user(repository)
+    ref = f"refs/heads/{name}"
+    trial = f"start\ncreate {ref} {commit}\nprepare\nabort\n".encode(errors="surrogateescape")
+    if git.search("check-ref-format", "--branch", name) != os.fsencode(f"{name}\n"):
+        cause = f'git does not allow "{name}" as the name of a branch.'
+    elif git.succeeds("show-ref", "--verify", "--quiet", ref):
+        cause = f"{repository} has a branch {name} already, and an export changes no branch."
+    elif not git.succeeds("update-ref", "--stdin", given=trial):
+        cause = (
+            f"git cannot make a branch {name} in {repository}. It may clash with another's name."
+        )
+    else:
+        return
+    raise UserError(cause, "Choose another name.")
 
 
 class BranchWriter:
@@ -64,13 +84,6 @@ class BranchWriter:
         later = self._git.run("rev-list", "--ancestry-path", f"{parent}..HEAD")
         changed = self._git.records("diff-tree", "--stdin", "--no-commit-id", *_NAMES, given=later)
         return self.last_changes().intersection(changed) - self._differences(parent, "HEAD")
-
-    def require_free(self, name: str) -> None:
-        """Raise unless a new branch can have that name."""
-        git = self._git.with_fix("Choose another name.")
-        git.run("check-ref-format", "--branch", name)
-        trial = f"start\ncreate refs/heads/{name} {self.head}\nprepare\nabort\n"
-        git.run("update-ref", "--stdin", given=trial.encode(errors="surrogateescape"))
 
     def name_branch(self, name: str) -> None:
         self._git.with_fix("Choose another name.").run("branch", "--", name, self.head)

@@ -42,7 +42,7 @@ def for_checkout(repository: Path, snapshot: Snapshot, patch: bytes, stored: Pat
             before, after = start, winner
             remarks = [
                 f"Later work clashes with it in {listed(merge.conflicts)}, so this is the patch as "
-                "it was scored. `export --branch` gives a branch that git can help you merge."
+                "it was scored. `export --branch NAME --as-scored` gives a branch to merge by hand."
             ]
         elif merge.files == now:
             before, after = start, winner
@@ -94,7 +94,7 @@ def _check_for_losses(
 ) -> list[str]:
     gone = {name for name in store.starting if not os.path.lexists(repository / name)}
     lost = gone.difference(touched) | _changed_back(repository, store, origin)
-    fix = f"Put it back, or take `export --branch`, which has it. The patch alone is {stored}."
+    fix = f"Put it back, or take `export --branch NAME --as-scored`. The patch alone is {stored}."
     require_needed(lost, touched, patch, fix)
     if unused := lost.intersection(origin.uncommitted):
         return [f"It was scored with uncommitted work that is now gone: {listed(unused)}."]

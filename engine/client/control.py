@@ -26,9 +26,11 @@ async def command_run(folder: RunFolder, command: Command) -> None:
 
 async def stop_run(folder: RunFolder) -> None:
     """Return once its engine has exited."""
-    with contextlib.suppress(TimeoutError):
+    with contextlib.suppress(TimeoutError, OSError), contextlib.ExitStack() as undo:
         async with asyncio.timeout(_SIGNAL_SECONDS):
-            while folder.engine_alive() and not folder.contact():  # It is starting, or ending.
+            undo.callback(folder.stop_request.unlink, missing_ok=True)
+            while folder.engine_alive() and not folder.contact():
+                folder.stop_request.touch()  # It is starting, ending or being combined.
                 await asyncio.sleep(_POLL_SECONDS)
     if contact := folder.contact():
         try:

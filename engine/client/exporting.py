@@ -1,4 +1,4 @@
-"""Take a best answer out of a run: as it is, or as the files that made it."""
+"""Take a best answer out of a run: as it is, as the files that made it, or ready to merge."""
 
 import io
 import shutil
@@ -7,9 +7,16 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
+from teamrace.engine.client.branch_export import export_branch, head_of
+from teamrace.engine.client.branch_writer import require_free
 from teamrace.engine.client.checkout_patch import for_checkout
+from teamrace.engine.client.commit_messages import commit_messages
+from teamrace.engine.client.prompter import Prompter
+from teamrace.engine.client.proposal import propose, repository_of
+from teamrace.engine.client.pull_request import pull_request
 from teamrace.engine.client.whole_folder import whole_folder
 from teamrace.engine.record.kept_files import KeptFiles, list_name
+from teamrace.engine.record.results import best_of
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
@@ -30,6 +37,31 @@ def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[
     snapshot = Snapshot(folder.task_copy)
     fitted = for_checkout(Path(state.config.task), snapshot, answer, folder.path / best.file)
     return fitted.patch, fitted.remarks
+
+
+def export_proposal(
+    folder: RunFolder,
+    team: int | None,
+    branch: str | None,
+    prompter: Prompter,
+    *,
+    as_scored: bool = False,
+    trust: bool = False,
+) -> tuple[str, list[str]]:
+    """Return a pull request's text and any remarks. With `branch`, make that branch too."""
+    state = folder.state()
+    state.config = state.config.model_copy(update={"trust": trust})
+    best = best_of(folder, state, team)
+    repository = repository_of(state)
+    if branch is not None:  # It is asked now, since measuring may take long.
+        require_free(repository, branch, head_of(repository))
+    proposal = prompter.with_consent(
+        lambda: propose(folder, state, best, prompter.tell, as_scored=as_scored)
+    )
+    remarks = list(proposal.remarks)
+    if branch is not None:
+        remarks += export_branch(repository, proposal, commit_messages(state, proposal), branch)
+    return pull_request(state, proposal), remarks
 
 
 def export_files(folder: RunFolder, state: RunState, best: Candidate, target: Path) -> list[str]:

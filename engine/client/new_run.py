@@ -8,6 +8,7 @@ from pathlib import Path
 
 from teamrace.engine.bus.client import require_broker
 from teamrace.engine.client.checked_task import CheckedTask
+from teamrace.engine.client.moved_patch import PatchConflictError, carried_over
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.cluster import require_ray
 from teamrace.engine.config.broker_address import BrokerAddress
@@ -36,6 +37,7 @@ from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.settling import WhichScoreError, settled
 from teamrace.tasks.preparing.task_copies import Tell, link_tree
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.availability import require_sandbox
 
 
@@ -101,16 +103,26 @@ def try_task(
         tell(f"Scoring the {ready.STARTING_POINT}.")
     ready, baseline = run_blocking(settled(ready, measure_baseline))
     run_blocking(require_unseen_scores(ready))
-    head_start = run_blocking(_head_start(ready, baseline, earlier)) if earlier else None
+    head_start = run_blocking(_head_start(ready, baseline, earlier, tell)) if earlier else None
     return CheckedTask(ready, baseline, head_start)
 
 
 async def _head_start(
-    ready: ReadyTask, baseline: Baseline, earlier: RunFolder
-) -> tuple[events.HeadStart, bytes]:
+    ready: ReadyTask, baseline: Baseline, earlier: RunFolder, tell: Tell
+) -> tuple[events.HeadStart, bytes] | None:
     answer = best_answer(earlier, earlier.state())
     try:
+        if copy := ready.snapshot_folder:
+            answer = carried_over(answer, Snapshot(earlier.task_copy), Snapshot(copy))
+        if copy and not answer:
+            tell(f"The repository already has the best of {earlier.handle}. Teams start from it.")
+            return None
         return await measure_head_start(ready, baseline, earlier.path.name, answer), answer
+    except PatchConflictError as error:
+        raise UserError(
+            f"The best answer of {earlier.handle} does not fit the repository as it is. {error}",
+            "Merge `teamrace export --branch NAME --as-scored` yourself, and leave out --from.",
+        ) from None
     except NoScoreError as error:
         raise UserError(
             f"The best answer of {earlier.handle} does not score on this task. {error}",

@@ -10,19 +10,20 @@ from pathlib import Path, PurePosixPath
 from teamrace.engine.event_base import Event
 from teamrace.engine.record import events
 from teamrace.engine.record.log import Query
-from teamrace.engine.record.run_folder import OWN_FILE, RunFolder
+from teamrace.engine.record.run_folder import COMBINED, OWN_FILE, RunFolder
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 
 _AGENTS = r"teams/\d+/agents(-before-\d+)?"
-_OWN_FOLDER = re.compile(rf"teams(/\d+(/(submissions|posts|folders))?)?|{_AGENTS}|task")
+_OWN_FOLDER = re.compile(rf"teams(/\d+(/(submissions|posts|folders))?)?|{_AGENTS}|task|{COMBINED}")
 _WORKSPACE = re.compile(rf"{_AGENTS}/\d+(\.new|\.\d+)?")
 _STORED = re.compile(
     r"teams/\d+/((posts|folders)/[0-9a-f]{64}|folders/\d+\.json|\w+/\.draft-\d+)"
-    r"|task/(git|origin\.json)"
+    rf"|{COMBINED}/[0-9a-f]{{12}}\.patch"
+    r"|task/(git|(origin|additions)\.json)"
 )
 _ANSWER = re.compile(r"(?:teams/\d+/submissions/\d+|head-start)(\.\w+)?")
-_SNAPSHOT = re.compile(r"task/(tree|shared)")
+_SNAPSHOT = re.compile(r"task/(tree|shared|unseen)")
 _WRITTEN_BY_LOOKING = ("__pycache__", STATE_FOLDER)
 _UNLOGGED_SECONDS = 60
 """An engine that was killed is taken to have lived this long after its last event."""

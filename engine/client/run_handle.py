@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from teamrace.engine.client.control import stop_run
+from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.record import results
 from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.record.log import Query
@@ -26,7 +27,7 @@ class Best:
 
     score: float
     team: int | None
-    """None if no team beat the head start, which is then the best. So is `agent`."""
+    """None for combined changes, and for a head start that no team beat. So is `agent`."""
     agent: int | None
     file: Path
     """The stored copy, exactly as it was scored."""
@@ -71,7 +72,7 @@ class Run:
     @property
     def best(self) -> Best | None:
         state = self._folder.state()
-        if not (best := state.best):
+        if not (best := state.board.result):
             return None
         checks = results.checks_of(state, best)
         return Best(best.score, best.team, best.agent, self.path / best.file, checks)
@@ -115,6 +116,21 @@ class Run:
     def as_json(self) -> dict[str, Any]:
         """The result, as `teamrace run --json` prints it."""
         return results.summary(self._folder, self._folder.state())
+
+    def pull_request(self, *, team: int | None = None, as_scored: bool = False) -> str:
+        """A repository's result as Markdown, as `teamrace export --pr` prints it."""
+        return self._export(None, team, as_scored=as_scored)[0]
+
+    def branch(self, name: str, *, team: int | None = None, as_scored: bool = False) -> list[str]:
+        """Commit a repository's result on a new branch there. Return any remarks on it."""
+        return self._export(name, team, as_scored=as_scored)[1]
+
+    def _export(
+        self, branch: str | None, team: int | None, *, as_scored: bool
+    ) -> tuple[str, list[str]]:
+        from teamrace.engine.client.exporting import export_proposal
+
+        return export_proposal(self._folder, team, branch, Prompter(), as_scored=as_scored)
 
     def report(self, agents: int | None = None) -> dict[str, Any]:
         """Which team size did best, as `teamrace report --json` prints it."""

@@ -38,6 +38,7 @@ class Merge:
 class ScratchStore:
     def __init__(self, snapshot: Snapshot, folder: Path) -> None:
         store = folder / "git"
+        self._alternates = store / "objects/info/alternates"
         self._git = Git.of_store(store, folder).with_fix("`export --best` gives the patch alone.")
         self._git.run("init", "--quiet", "--template=")
         (store / "info").mkdir()
@@ -45,8 +46,13 @@ class ScratchStore:
         self.starting: dict[str, Entry] = {}
         """All the snapshot's files. It is empty if the run has no snapshot."""
         if (base := snapshot.store / "base").exists():
-            (store / "objects/info/alternates").write_bytes(os.fsencode(snapshot.store / "objects"))
+            self.borrow_from(snapshot.store / "objects")
             self.starting = entries_in(self._git, base.read_text().strip())
+
+    def borrow_from(self, objects: Path) -> None:
+        """Read another git folder's objects too."""
+        with self._alternates.open("ab") as file:
+            file.write(os.fsencode(objects) + b"\n")
 
     def at_start(self, names: Iterable[str]) -> Files:
         return {name: self.starting.get(name) for name in names}
@@ -79,6 +85,11 @@ class ScratchStore:
         self._git.run("apply", "--cached", "--whitespace=nowarn", *options, given=patch)
         result = entries_in(self._git, self._git.line("write-tree"))
         return {name: result.get(name) for name in {*files, *result}}
+
+    def unmerged(self) -> list[str]:
+        """The files in which the last three-way `patched` found conflicts."""
+        rows = self._git.records("ls-files", "-z", "--unmerged")
+        return sorted({row.partition("\t")[2] for row in rows})
 
     def patch(self, before: Files, after: Files) -> bytes:
         trees = self._tree(before), self._tree(after)

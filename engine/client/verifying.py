@@ -5,12 +5,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from teamrace.engine.client.checkout_patch import for_snapshot
+from teamrace.engine.client.moved_patch import PatchConflictError, merged_by_history
 from teamrace.engine.client.prompter import Prompter
+from teamrace.engine.combining.trials import Trials
+from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.task import Task
 from teamrace.tasks.loading.catalogue import choose_task
+from teamrace.tasks.preparing.baseline import baseline_of, repeat
 from teamrace.tasks.preparing.ready import make_ready
+from teamrace.tasks.preparing.ready_task import ReadyTask
+from teamrace.tasks.preparing.settling import settled
 from teamrace.tasks.preparing.wishes import is_built_in
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.patches import Snapshot
@@ -31,16 +37,40 @@ def judge_file(
     prompter.obtain_consent([task], confined=confined)
     ready = make_ready(task, confined=confined, tell=prompter.tell)
     verifier = ready.verifier()
-    if answer and ready.snapshot_folder:
-        answer = for_snapshot(task.folder, Snapshot(ready.snapshot_folder), answer)
     try:
+        if answer and ready.snapshot_folder:
+            snapshot = Snapshot(ready.snapshot_folder)
+            answer = for_snapshot(task.folder, snapshot, answer)
+            if not (answer := merged_by_history(answer, task.folder, snapshot)):
+                prompter.tell("The repository already has these changes.")
         if answer is None:
             answer = run_blocking(verifier.collect(Folder(Path(str(file))), "."))
-        return run_blocking(verifier.judge(answer)), task
-    except (InvalidAnswerError, FileToolError) as error:
+        verdict = run_blocking(verifier.judge(answer))
+        if answer and verdict.valid and ready.snapshot_folder:
+            prompter.tell("Measuring it beside the untouched repository.")
+            verdict = run_blocking(_with_gain(ready, answer, verdict))
+        return verdict, task
+    except (InvalidAnswerError, FileToolError, PatchConflictError) as error:
         return ruling("invalid", str(error)), task
     except MachineFaultError as error:
         return ruling("failure", str(error)), task
+
+
+async def _with_gain(ready: ReadyTask, patch: bytes, verdict: Verdict) -> Verdict:
+    """A patch that mends a repository with no score of its own has no gain."""
+
+    async def repeat_baseline(ready: ReadyTask) -> list[Verdict]:
+        return await repeat(ready, ready.verifier(timed=bool(ready.task.manifest.timed)), "starter")
+
+    ready, verdicts = await settled(ready, repeat_baseline)
+    if not verdicts[-1].valid:
+        return verdict
+    judge = Judge.of(ready, ready.sandbox(), baseline_of(verdicts, ready.task.manifest.timed))
+    trial = await Trials(judge, [], lambda trial: None).ask(patch, b"", "size")
+    if not (found := trial.measurement):
+        return ruling("invalid", f"Measured again, it fails. {trial.fault}")
+    figures = {"score": found.after.score, "baseline": found.before.score, "gain": found.gain}
+    return verdict.model_copy(update=figures)
 
 
 def without_need_of_goal(choice: TaskChoice) -> TaskChoice:

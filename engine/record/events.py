@@ -12,6 +12,8 @@ from teamrace.engine.config.team_shapes import TeamSpec
 from teamrace.engine.event_base import AgentEvent, Event, TeamEvent
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief, Exchange, Input, ModelInfo, Reply, Usage
+from teamrace.engine.scoring.combine_events import Combined as Combined
+from teamrace.engine.scoring.combine_events import FilesWatched, Trial
 from teamrace.engine.scoring.review import Review
 from teamrace.engine.scoring.score_events import Stage as Stage
 from teamrace.engine.scoring.score_events import Submission as Submission
@@ -351,6 +353,9 @@ AnyEvent = (
     | Culled
     | ScoresCleared
     | Reviewed
+    | FilesWatched
+    | Trial
+    | Combined
     | TeamStarted
     | TeamPlaced
     | TeamStopped

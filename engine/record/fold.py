@@ -87,10 +87,18 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
             _fold_budget(state, event)
         case events.Culled():
             _fold_cull(state, event)
+        case _:
+            _fold_scores_of_the_run(state, event)
+
+
+def _fold_scores_of_the_run(state: RunState, event: events.AnyEvent) -> None:
+    match event:
         case events.ScoresCleared():
             clear_scores(state, event)
         case events.Reviewed():
             fold_review(state, event)
+        case events.Combined():
+            state.board.note_union(event)
 
 
 def _fold_notice(state: RunState, notice: events.Notice) -> None:

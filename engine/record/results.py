@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from teamrace.engine.record.events import Submission
+from teamrace.engine.record.events import Combined, Submission
+from teamrace.engine.record.log import Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
@@ -12,7 +13,7 @@ from teamrace.verifiers.common.errors import UserError
 
 
 def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
-    best = state.best
+    best = state.board.result
     return {
         "run": str(folder.path),
         "status": state.status,
@@ -42,7 +43,7 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
             | ({"node": team.node} if team.node else {})
             for team in state.teams
         ],
-        "unseen": unseen.score if (unseen := state.unseen_of(state.best)) else None,
+        "unseen": unseen.score if (unseen := state.unseen_of(best)) else None,
         "baseline": state.baseline_score,
         "less_protected": state.task.less_protected,
         "usage": state.spent.model_dump(),
@@ -59,11 +60,11 @@ def checks_of(state: RunState, candidate: Candidate) -> tuple[Check, ...]:
 
 
 def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Candidate:
-    """The run's best, or one team's."""
+    """The run's result, or one team's best."""
     if team is not None and not 1 <= team <= len(state.teams):
         raise UserError(f"There is no team {team}.", f"Name one from 1 to {len(state.teams)}.")
     teams = [state.teams[team - 1]] if team else state.teams
-    if best := teams[0].best if team else state.best:
+    if best := teams[0].best if team else state.board.result:
         return best
     who = f"Team {team}" if team else "The run"
     if any(each.valid for each in teams):
@@ -77,7 +78,18 @@ def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Cand
     raise UserError(f"{who} has no valid answer.", "`teamrace export --events` shows why.")
 
 
+def combined_event(folder: RunFolder, result: Candidate) -> Combined | None:
+    """The changes that it is made of, if it is a union."""
+    if result.origin != "combined":
+        return None
+    (event,) = folder.find_events(Query(after=result.seq - 1, until=result.seq))
+    assert isinstance(event, Combined)
+    return event
+
+
 def author_of(state: RunState, best: Candidate) -> str:
+    if best.origin == "combined":
+        return "the combined changes"
     if best.origin == "head_start" and state.task.head_start:
         return f"the head start from {state.task.head_start.run}"
     return f"agent {best.agent} of team {best.team}"

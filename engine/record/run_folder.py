@@ -24,9 +24,13 @@ from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError, suggest
 
 OWN_FILE = re.compile(
-    r"events\.(db|new)(-wal|-shm|-journal)?|engine\.(lock|log|json|reserve|finished|stopped|failed)"
+    r"events\.(db|new)(-wal|-shm|-journal)?"
+    r"|engine\.(lock|log|json|reserve|stop|finished|stopped|failed)"
 )
 """The names of the log's and the engine's files."""
+
+COMBINED = "combined"
+"""The folder of the patches that `combine` has made."""
 
 _LOG, _LOCK = "events.db", "engine.lock"
 _LOCK_TRIES = 20
@@ -110,6 +114,11 @@ class RunFolder:
     @property
     def lock_file(self) -> Path:
         return self.path / _LOCK
+
+    @property
+    def stop_request(self) -> Path:
+        """While this file exists, `combine` is asked to stop. It has no broker to be told by."""
+        return self.path / "engine.stop"
 
     @property
     def engine_output(self) -> Path:

@@ -32,7 +32,7 @@ class Candidate(Frozen):
     score: float
     state: State = "confirmed"
     why: Reason | None = None
-    origin: Literal["submission"] | Start = "submission"
+    origin: Literal["submission", "combined"] | Start = "submission"
     team: int | None = None
     """Only a submission has a team, an agent and a number."""
     agent: int | None = None

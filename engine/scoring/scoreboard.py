@@ -10,6 +10,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from teamrace.engine.scoring.candidate import Candidate
+from teamrace.engine.scoring.combine_events import Combined
 from teamrace.engine.scoring.review import Review
 from teamrace.engine.scoring.score_events import Submission, VerdictGiven
 from teamrace.tasks.definition.manifest import Goal, beats, sign_of
@@ -40,10 +41,25 @@ class Scoreboard(BaseModel):
     """By its file, each submission on which the verifier failed, with that verdict."""
     reviews: dict[str, Review] = {}
     """By the patch's hash. One that is accused ranks below all that are not."""
+    combined: Candidate | None = None
+    """The union of the teams' changes. It stands for as long as the answers that it is from."""
+    combined_from: list[str] = []
+    """The files of those answers. The first was the winner."""
+
+    @property
+    def result(self) -> Candidate | None:
+        """What the run would hand back now: the union, unless the race has since overtaken it."""
+        best = self.best
+        if not (self.combined and best):
+            return best
+        is_new = best.file not in self.combined_from
+        return (
+            best if is_new and beats(self.goal, best.score, self.combined.score) else self.combined
+        )
 
     @property
     def best(self) -> Candidate | None:
-        """What the run would hand back now. It is never the baseline, which changes nothing."""
+        """The best single answer. It is never the baseline, which changes nothing."""
         head_start = self.head_start if self.start is self.head_start else None
         return self._top([head_start, *map(self.best_of, self.teams)])
 
@@ -82,7 +98,7 @@ class Scoreboard(BaseModel):
         groups = [list(own.values()) for own in self.teams.values()]
         if self.head_start:
             groups.append([self.head_start])
-        tops = (self._top(filter(self.is_accused, group)) for group in groups)
+        tops = (self._top(c for c in group if self.is_accused(c)) for group in groups)
         return sorted(filter(None, tops), key=self._rank)
 
     def note_review(self, sha256: str, review: Review) -> None:
@@ -90,6 +106,41 @@ class Scoreboard(BaseModel):
         for team, own in self.teams.items():
             if any(map(self.is_accused, own.values())):
                 self.corrected.add(team)
+        self._drop_union_of_the_fallen()
+
+    def sources(self) -> list[Candidate]:
+        """The answers that may be combined, the winner first. If any was reviewed, each was."""
+        leaders = {each.sha256: each for each in reversed([self.best, *self.bests()]) if each}
+        return [
+            each
+            for each in sorted(leaders.values(), key=self._rank)
+            if not self.is_accused(each) and (each.sha256 in self.reviews or not self.reviews)
+        ]
+
+    def note_union(self, event: Combined) -> None:
+        found = event.measurement
+        self.combined_from = event.sources
+        self.combined = Candidate(
+            origin="combined",
+            state="finalist",
+            score=event.score,
+            seq=event.seq,
+            file=event.commits[-1].file,
+            sha256=event.commits[-1].sha256,
+            varies=found.varies,
+            gain=found.gain,
+            values=found.after.values,
+            checks=found.checks,
+            memory=found.after.memory,
+        )
+
+    def _drop_union_of_the_fallen(self) -> None:
+        if not self.combined:
+            return
+        answers = [self.head_start, *(c for own in self.teams.values() for c in own.values())]
+        sources = (each for each in answers if each and each.file in self.combined_from)
+        if any(self.is_accused(each) or not each.is_standing for each in sources):
+            self.combined = None
 
     def for_team(self, team: int) -> Self:
         """A copy that knows nothing of other teams."""
@@ -97,6 +148,7 @@ class Scoreboard(BaseModel):
         known = {each.sha256 for each in [*own[team].values(), self.head_start] if each}
         reviews = {sha256: each for sha256, each in self.reviews.items() if sha256 in known}
         emptied: dict[str, object] = {"corrected": set(), "pending": {}, "unjudged": {}}
+        emptied |= {"combined": None, "combined_from": []}
         return self.model_copy(update={"teams": own, "reviews": reviews, **emptied})
 
     def take(self, event: Submission | VerdictGiven) -> None:
@@ -129,6 +181,7 @@ class Scoreboard(BaseModel):
         own = self.teams.setdefault(verdict.team, {})
         if verdict.stage == "remeasure" or verdict.corrects:
             self._correct(own, verdict)
+            self._drop_union_of_the_fallen()
         elif verdict.score is not None:
             # An answer that is judged twice, as after a kill, does not lose to itself.
             rivals = [own.get(verdict.path), Candidate.of(verdict, verdict.score)]
@@ -172,6 +225,7 @@ class Scoreboard(BaseModel):
 
         self.scale *= factor
         self.head_start = scaled(self.head_start) if self.head_start else None
+        self.combined = scaled(self.combined) if self.combined else None
         for own in self.teams.values():
             own.update({file: scaled(each) for file, each in own.items()})
 

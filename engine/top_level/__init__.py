@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Best",
+    "Combination",
     "Draft",
     "Run",
     "RunFailedError",
@@ -20,6 +21,7 @@ __all__ = [
     "TeamResult",
     "UserError",
     "Verdict",
+    "combine",
     "compare",
     "compare_tasks",
     "draft",
@@ -32,6 +34,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from teamrace.engine.api import (
+        combine,
         compare,
         compare_tasks,
         draft,
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
         start,
         verify,
     )
+    from teamrace.engine.client.combination import Combination
     from teamrace.engine.client.draft_review import Draft
     from teamrace.engine.client.run_handle import Best, Run, RunFailedError, TeamResult
     from teamrace.engine.client.series import Series
@@ -49,6 +53,7 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "engine.api": (
+            "combine",
             "compare",
             "compare_tasks",
             "draft",
@@ -58,6 +63,7 @@ else:
             "start",
             "verify",
         ),
+        "engine.client.combination": ("Combination",),
         "engine.client.draft_review": ("Draft",),
         "engine.client.run_handle": ("Best", "Run", "RunFailedError", "TeamResult"),
         "engine.client.series": ("Series",),

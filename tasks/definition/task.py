@@ -121,6 +121,8 @@ class Repository(Task):
     choice: TaskChoice
     found_build: str | None = None
     """A build that teamrace worked out for the copies. It includes the user's, if there is one."""
+    only_uncommitted: frozenset[str] | None = None
+    """If given, a snapshot has every file but these as it was committed."""
 
     @property
     def build(self) -> str | None:

@@ -42,11 +42,15 @@ class CommittedFile:
 
 
 def survey(
-    root: Path, names: Collection[str], linked: Collection[Path]
-) -> tuple[Origin, dict[str, CommittedFile]]:
+    root: Path,
+    names: Collection[str],
+    linked: Collection[Path],
+    only: Collection[str] | None = None,
+) -> tuple[Origin, dict[str, CommittedFile | None]]:
     """Hold the files `names` against git's commits. The paths `linked` are not copied.
 
-    Also return the committed form of each file to which a secret has been added since.
+    Also return the committed form of each file to which a secret has been added since. With
+    `only`, that goes for every changed file but those, and None stands for one that is new.
     """
     commits = dict(_checkouts(root, ""))
     committed: dict[str, str] = {}
@@ -58,11 +62,19 @@ def survey(
             changed |= {prefix + name for name in _changed(git)}
     present = set(names)
     changed |= present - committed.keys()
-    uncommitted, secrets, stand_ins = [], [], {}
+    uncommitted = []
+    secrets = []
+    stand_ins: dict[str, CommittedFile | None] = {}
     for name in sorted(changed):
         if any(map((root / name).is_relative_to, linked)):
             continue
-        if name not in present or not holds_secret(root, name):
+        is_unwanted = only is not None and name not in only
+        if is_unwanted and name not in committed:
+            stand_ins[name] = None
+        elif is_unwanted and committed[name].startswith("100"):
+            content = _committed_content(root, commits, name)
+            stand_ins[name] = CommittedFile(content, committed[name] == "100755")
+        elif name not in present or not holds_secret(root, name):
             uncommitted.append(name)
         elif not committed.get(name, "").startswith("100"):
             secrets.append(name)

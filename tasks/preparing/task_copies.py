@@ -126,10 +126,11 @@ def take_snapshot(
             "Name the large folders with --read-only, or have git ignore them.",
         )
     protected = pathspecs(TEST_FILES) if choice.protect_tests and not choice.edit else []
-    origin, stand_ins = survey(root, names, apart)
+    origin, replaced = survey(root, names, apart, task.only_uncommitted)
+    stand_ins = {name: file for name, file in replaced.items() if file}
     if origin.secrets:
         tell(left_out_notice(origin.secrets))
-    copied = sorted(set(names) - set(origin.secrets))
+    copied = sorted(set(names) - {*origin.secrets, *replaced})
     names = [*copied, *stand_ins]
 
     def make(folder: Path) -> None:

@@ -11,7 +11,7 @@ from teamrace.engine.record import results
 from teamrace.engine.record.log import DamagedLogError
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.salvage import salvage
-from teamrace.tui.cli import arguments, output
+from teamrace.tui.cli import arguments, options, output
 from teamrace.verifiers.common.errors import UserError
 
 
@@ -26,7 +26,16 @@ from teamrace.verifiers.common.errors import UserError
     help="Write the files that made it, as they were then.",
 )
 @click.option("--branch", metavar="NAME", help="For a repository: commit it on a new branch.")
-@click.option("--team", type=int, metavar="K", help="With the last three: this team's best.")
+@click.option("--pr", is_flag=True, help="For a repository: a pull request's text, as Markdown.")
+@click.option(
+    "--as-scored",
+    is_flag=True,
+    help="With --branch or --pr: the whole patch on the race's commit, with no new measuring.",
+)
+@click.option(
+    "--team", "teams", type=int, multiple=True, metavar="K", help="Take this team's best instead."
+)
+@options.trust
 @click.option("--scores", is_flag=True, help="CSV, with a row for each team.")
 @click.option("--events", is_flag=True, help="Every event, as JSON Lines.")
 def export(
@@ -35,19 +44,31 @@ def export(
     best: bool,
     files: Path | None,
     branch: str | None,
-    team: int | None,
+    pr: bool,
+    as_scored: bool,
+    teams: tuple[int, ...],
+    trust: bool | None,
     scores: bool,
     events: bool,
 ) -> None:
     """Give a run's story, best answer, scores or events. By default, the latest run's."""
-    places = sum(place is not None for place in (files, branch))
-    if events + scores + story + (places or best) != 1:
+    has_proposal = pr or branch is not None
+    places = (files is not None) + has_proposal
+    if events + scores + story + (places or best) != 1 or (best and pr):
         raise UserError(
             "Say what to export.",
-            "Give one of --story, --best, --files, --branch, --scores and --events.",
+            "Give one of --story, --best, --files, --branch, --pr, --scores and --events.",
         )
+    if len(teams) > 1:
+        raise UserError(
+            "--team is given more than once, and an export has one answer.",
+            "Keep one. `teamrace combine` joins the gains of a repository's teams.",
+        )
+    team = teams[0] if teams else None
     if team is not None and not (best or places):
-        raise UserError("--team chooses a best answer.", "Add --best, --files or --branch.")
+        raise UserError("--team chooses a best answer.", "Add --best, --files, --branch or --pr.")
+    if as_scored and not has_proposal:
+        raise UserError("--as-scored is for a branch or its text.", "Add --branch or --pr.")
     folder, stdout = arguments.named_or_latest(run), sys.stdout.buffer
     if events:
         # Some programs end a line at these, which JSON need not escape.
@@ -57,8 +78,10 @@ def export(
         stdout.write(scores_csv(folder.state()).encode())
     elif story:
         _export_story(folder)
-    elif places:
-        _place_best(folder, team, files, branch)
+    elif files is not None:
+        _write_files(folder, team, files)
+    elif has_proposal:
+        _propose(folder, team, branch, pr=pr, as_scored=as_scored, trust=bool(trust))
     elif stdout.isatty():
         output.say(results.best_answer(folder, folder.state(), team).decode(errors="replace"))
     else:
@@ -89,21 +112,39 @@ def _write_best(folder: RunFolder, team: int | None) -> None:
         output.warn(remark)
 
 
-def _place_best(
-    folder: RunFolder, team: int | None, files: Path | None, branch: str | None
-) -> None:
-    from teamrace.engine.client.branch_export import export_branch
+def _write_files(folder: RunFolder, team: int | None, files: Path) -> None:
     from teamrace.engine.client.exporting import export_files
 
     best = results.best_of(folder, state := folder.state(), team)
-    if files:
-        remarks = export_files(folder, state, best, files.expanduser())
-        output.say(f"Wrote the files of {results.author_of(state, best)} to {files}")
-    else:
-        remarks = export_branch(folder, state, best, str(branch))
-        output.say(
-            f"The branch {branch} of {state.config.task} has the patch. Nothing else changed."
-        )
+    remarks = export_files(folder, state, best, files.expanduser())
+    output.say(f"Wrote the files of {results.author_of(state, best)} to {files}")
+    for remark in remarks:
+        output.warn(remark)
+
+
+def _propose(
+    folder: RunFolder,
+    team: int | None,
+    branch: str | None,
+    *,
+    pr: bool,
+    as_scored: bool,
+    trust: bool,
+) -> None:
+    """With `pr`, stdout has the text alone."""
+    from teamrace.engine.client.exporting import export_proposal
+    from teamrace.tui.cli.terminal_prompter import TerminalPrompter
+
+    prompter = TerminalPrompter(may_ask=False)
+    text, remarks = export_proposal(
+        folder, team, branch, prompter, as_scored=as_scored, trust=trust
+    )
+    if branch is not None:
+        repository = folder.state().config.task
+        made = f"The branch {branch} of {repository} has the patch. Nothing else changed."
+        (output.tell if pr else output.say)(made)
+    if pr:
+        sys.stdout.buffer.write(text.encode())
     for remark in remarks:
         output.warn(remark)
 

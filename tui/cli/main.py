@@ -17,6 +17,7 @@ _MODULES = {
     "debugging": ("debug", "rescore", "shell"),
     "comparing": ("compare", "report"),
     "runs": ("runs", "stop", "rename", "delete", "prune"),
+    "combine_command": ("combine",),
     "export_command": ("export",),
     "tasks": ("verify", "tasks"),
     "machine": ("models", "doctor"),

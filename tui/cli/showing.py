@@ -73,10 +73,13 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
         ending = "" if state.status == "failed" else f"The run {state.status}. {state.reason}\n"
         output.say("\n".join([ending + wording.best(state), *wording.checked(state)]))
         output.say(f"Spent:  {wording.spending(state.spent)}")
-        if state.best:
-            output.say(f"Answer: {folder.path / state.best.file}")
+        if result := state.board.result:
+            output.say(f"Answer: {folder.path / result.file}")
         if apply := wording.how_to_apply(folder, state):
             output.say(f"Patch:  {wording.what_it_touches(folder, state)}\nApply:  {apply}")
+        if wording.can_combine(state) and result is not state.board.combined:
+            why = "joins the teams' gains, and drops what gains nothing"
+            output.say(f"Next:   {wording.command('combine', folder)}  # {why}")
         output.say(f"Story:  {wording.command('export', folder)} --story")
         output.say(f"Run:    {folder.path}")
         if state.config.drafting and state.winner:

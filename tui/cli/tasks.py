@@ -60,6 +60,7 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
             {
                 "valid": verdict.valid,
                 **verdict.model_dump(include={"outcome", "score", "feedback", "values"}),
+                **verdict.model_dump(include={"baseline", "gain"}),
                 "less_protected": less_protected,
                 **evidence_as_json(checks, before, verdict.memory),
             }
@@ -67,6 +68,10 @@ def verify(file: str, no_sandbox: bool, as_json: bool, **flags: Any) -> None:
     elif verdict.outcome != "failure":
         ruling = f"Valid. Score: {verdict.score!r}" if verdict.valid else "Invalid."
         lines = [ruling, verdict.feedback, verdict.touches]
+        if verdict.gain:
+            lines.append(
+                f"Against the baseline's {wording.score(verdict.baseline)}: {verdict.gain}."
+            )
         if verdict.valid:
             lines += [memory_sentence(before, verdict.memory), *check_sentences(checks)]
         output.say("\n".join(filter(None, lines)))

@@ -13,6 +13,7 @@ from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
 
 REPORT, STORY = "Report", "Story"
+COMBINE = "Combine"
 PANES, RESUME, NEW_RACE, QUIT = "Look around", "Resume", "New race", "Quit"
 
 _USUAL_WIDTH, _FRAME = 78, 6
@@ -28,8 +29,11 @@ class ResultScreen(Dialog):
     def __init__(self, folder: RunFolder, state: RunState) -> None:
         title = f"The run {state.status}" if state.ended else "The run was lost"
         first = [REPORT] if state.config.is_comparison and state.ended else []
+        if wording.can_combine(state):
+            first.append(COMBINE)
+        result = state.board.result
         self._report = _report(folder, state)
-        self._path = str(folder.path / state.best.file) if state.best else ""
+        self._path = str(folder.path / result.file) if result else ""
         self._apply = wording.how_to_apply(folder, state)
         super().__init__(title, self._report, [*first, STORY, PANES, RESUME, NEW_RACE, QUIT])
 

@@ -24,6 +24,9 @@ def repo(tmp_path):
         ("", "Say what to export"),
         ("--story --events", "Say what to export"),
         ("--files out --branch won", "Say what to export"),
+        ("--best --pr", "Say what to export"),
+        ("--best --team 1 --team 2", "--team is given more than once"),
+        ("--best --as-scored", "--as-scored is for a branch"),
         ("--scores --team 1", "--team chooses a best answer"),
     ],
 )
@@ -36,7 +39,7 @@ async def test_a_task_folder_has_no_branch_and_its_kept_files_may_be_short_or_da
     script = steps(call("submit", answer={"value": 3}))
     race = await Race(tmp_path, script, task=write_task(tmp_path), agent_turns=1)
     with pytest.raises(UserError, match="Only a run on a repository has a branch"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
 
     kept = race.folder.team(1) / "folders/1.json"
     kept.write_text(json.dumps({"files": [], "left_out": ["huge.bin"]}))
@@ -57,10 +60,10 @@ async def test_a_patch_outlives_the_repository_and_the_run_s_copy_of_it(repo, tm
 
     shutil.rmtree(repo / ".git")
     with pytest.raises(UserError, match="is no longer a repository"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
     git(repo, "init")
     with pytest.raises(UserError, match="has no commit"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
 
     shutil.rmtree(won.run / "task")
     with pytest.raises(UserError, match="no copy of the repository"):
@@ -74,7 +77,7 @@ async def test_a_winner_that_clashes_with_a_rewritten_head_gets_no_branch(repo):
     (repo / "cost").write_text("7\n")
     git(repo, "commit", "--all", "--amend", "-m", "Rewritten")
     with pytest.raises(UserError, match="clashes with HEAD in cost"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
     assert git(repo, "branch", "--list", "won") == b""
 
 
@@ -86,8 +89,8 @@ async def test_a_change_in_a_submodule_needs_the_commits_that_it_began_from(repo
     await win(repo, "echo 2 > sub/a")
     git(repo, "submodule", "deinit", "--force", "sub")
     with pytest.raises(UserError, match="lacks the commit on which the race began"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
     git(repo, "commit", "--amend", "-m", "Rewritten")
     with pytest.raises(UserError, match="sub/a is in a submodule"):
-        cli("export", "--branch", "won")
+        cli("export", "--branch", "won", "--as-scored")
     assert git(repo, "branch", "--list", "won") == b""

@@ -49,7 +49,7 @@ def assert_every_export_gives(expected, won, repo):
     cli("export", won.run, "--files", repo.parent / "files")
     assert tree_of(repo.parent / "files") == expected
     before = tree_of(repo), git(repo, "status", "--short", "--branch")
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     assert (tree_of(repo), git(repo, "status", "--short", "--branch")) == before
     apply_best(won, repo)
     assert tree_of(repo) == expected
@@ -68,7 +68,7 @@ async def test_a_colleague_s_commit_near_the_patched_lines_survives(repo, tmp_pa
     apply_best(won, repo)
     assert (repo / "lib.py").read_text() == both
     git(repo, "checkout", ".")
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     assert git(repo, "log", "--format=%s", "HEAD..won") == b"Spend less\n"
     git(repo, "merge", "won")
     assert (repo / "lib.py").read_text() == both
@@ -82,7 +82,7 @@ async def test_a_clash_with_a_colleague_is_named_and_undoes_nothing(repo):
     assert "clashes with it in lib.py" in exported.stderr
     with pytest.raises(subprocess.CalledProcessError):
         git(repo, "apply", input=exported.stdout_bytes)
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     with pytest.raises(subprocess.CalledProcessError):
         git(repo, "merge", "won")
     assert git(repo, "diff", "--name-only", "--diff-filter=U") == b"lib.py\n"
@@ -92,17 +92,17 @@ async def test_no_branch_would_overwrite_an_ignored_file_of_the_user_s(repo):
     write_files(repo, {".gitignore": "local.cfg\n", "local.cfg": "Mine."})
     won = await win(repo, "echo new > local.cfg; git add -f local.cfg")
     with pytest.raises(UserError, match=r"adds local\.cfg"):
-        cli("export", won.run, "--branch", "won")
+        cli("export", won.run, "--branch", "won", "--as-scored")
     (repo / "local.cfg").unlink()
     apply_best(won, repo)
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     assert git(repo, "show", "won:local.cfg") == b"new\n"
 
 
 async def test_a_branch_has_the_uncommitted_files_that_the_winner_was_scored_with(repo):
     write_files(repo, {"helper.py": "FAST = 1\n", "util.py": "x = 2\n"})
     won = await win(repo, "echo 'import helper' >> lib.py")
-    told = cli("export", won.run, "--branch", "won").stderr
+    told = cli("export", won.run, "--branch", "won", "--as-scored").stderr
     assert "uncommitted work, which was scored with it: helper.py, util.py." in told
     assert git(repo, "show", "won:helper.py", "won:util.py") == b"FAST = 1\nx = 2\n"
     assert git(repo, "diff", "--name-only", "won^", "won") == b"cost\nlib.py\n"
@@ -114,7 +114,7 @@ async def test_work_that_was_committed_and_then_taken_back_does_not_return(repo)
     won = await win(repo, "true")
     git(repo, "commit", "-am", "Make a mistake")
     git(repo, "revert", "HEAD")
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     (repo / "notes").unlink()
     git(repo, "merge", "won")
     assert (repo / "lib.py").read_text() == LINES
@@ -128,7 +128,7 @@ async def test_a_branch_that_would_bring_back_a_deleted_file_is_refused(repo):
     git(repo, "rm", "old.py")
     commit_all(repo)
     with pytest.raises(UserError, match=r"in old\.py, which a later commit took back"):
-        cli("export", won.run, "--branch", "won")
+        cli("export", won.run, "--branch", "won", "--as-scored")
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ async def test_without_the_race_s_commit_the_winner_is_merged_into_head(repo, ch
         (won.run / "task/origin.json").unlink()
     elif change == "no snapshot":
         shutil.rmtree(won.run / "task")
-    cli("export", won.run, "--branch", "won")
+    cli("export", won.run, "--branch", "won", "--as-scored")
     git(repo, "merge", "--ff-only", "won")
     both = LINES.replace("line 5", "faster").replace("line 12", "a fix")
     assert (repo / "lib.py").read_text() == both
@@ -177,7 +177,7 @@ async def test_a_merge_into_head_is_refused_if_head_lacks_a_needed_file(repo):
     won = await win(repo, "echo 'import helper' >> lib.py")
     git(repo, "commit", "--amend", "-m", "Reworded")
     with pytest.raises(UserError, match=r"needs helper\.py"):
-        cli("export", won.run, "--branch", "won")
+        cli("export", won.run, "--branch", "won", "--as-scored")
 
 
 def with_attributes(repo, attributes, files):
@@ -243,7 +243,7 @@ async def test_a_winner_may_change_submodules(repo, tmp_path, command):
     git(repo / "sub", "branch", "taken")
     if command != "true":
         with pytest.raises(UserError, match="another name"):
-            cli("export", won.run, "--branch", "taken")
+            cli("export", won.run, "--branch", "taken", "--as-scored")
         assert git(repo / "sub/deep", "branch", "--list", "taken") == b""
     assert_every_export_gives(tree_of(won.copy), won, repo)
     assert git(repo, "ls-tree", "won", "sub").startswith(b"160000")

@@ -31,6 +31,7 @@ View = Literal[
     "agent",
     "arms",
     "best",
+    "combine",
     "files",
     "forum",
     "lineage",

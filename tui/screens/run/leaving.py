@@ -38,6 +38,8 @@ async def show_result(screen: FeedScreen) -> None:
             screen.app.exit()
         case result.STORY:
             screen.open("story")
+        case result.COMBINE:
+            screen.open("combine")
         case result.REPORT:
             screen.open("report")
         case result.NEW_RACE:

@@ -11,6 +11,7 @@ from textual.binding import Binding
 
 from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.replay_feed import ReplayFeed
+from teamrace.tui import wording
 from teamrace.tui.messages import GoHome, Watch
 from teamrace.tui.screens.run import leaving, steering
 from teamrace.tui.screens.run.feed_screen import FeedScreen, View
@@ -78,6 +79,10 @@ def _is_comparison(screen: FeedScreen) -> bool:
 
 def _has_report(screen: FeedScreen) -> bool:
     return _is_comparison(screen) and _is_local(screen) and screen.state.ended
+
+
+def _can_combine(screen: FeedScreen) -> bool:
+    return _is_local(screen) and wording.can_combine(screen.state)
 
 
 def has_result(screen: FeedScreen) -> bool:
@@ -178,6 +183,8 @@ ACTIONS = [
     _opening("l", "lineage", "Lineage", "How the best came about", has_log, is_main=True),
     _opening("e", "story", "Story", "Tell the story of the race so far", _has_folder),
     _opening("g", "plot", "Plot", "Plot each team's best on the whole screen", has_log),
+    _opening("C", "combine", "Combine", "Join the teams' gains, and drop what gains nothing",
+             _can_combine, is_main=True),
     _opening("R", "rescore", "Score again", "Score all submissions with the scorer as it is now",
              _is_local),
 

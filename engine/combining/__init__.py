@@ -1,0 +1,1 @@
+"""Split patches into changes, and find the best union of them by measuring."""
