@@ -2,7 +2,7 @@
 
 from teamrace.engine.record import events
 from teamrace.engine.record.repeats import Repeats
-from teamrace.engine.record.state import AgentState, KnownPost, TeamState
+from teamrace.engine.record.state import AgentState, KnownPost, PostUsed, TeamState
 from teamrace.verifiers.common.text import shorten
 
 POSTS_KEPT, READS_KEPT = 8, 3
@@ -21,6 +21,8 @@ def fold_progress(team: TeamState, event: events.AnyEvent, *, is_gain: bool) -> 
             agent.repeats = Repeats()
         case events.Turn():
             agent.repeats.take(event)
+            agent.read_lately = [*agent.read_lately, *agent.just_read][-READS_KEPT:]
+            agent.just_read = []
             agent.has_failed = not event.reply.calls
             if not event.reply.calls:
                 _end_turn(agent)
@@ -32,15 +34,26 @@ def fold_progress(team: TeamState, event: events.AnyEvent, *, is_gain: bool) -> 
         case events.VerdictGiven(outcome="invalid", stage="live"):
             agent.has_failed = True
         case events.VerdictGiven() if is_gain:
-            for post in team.known_posts:
-                post.last_gain = event.seq if post.id in agent.read_lately else post.last_gain
-            agent.read_lately = []
+            _note_gain(team, agent, event)
         case events.PostRead():
             _note_read(team, agent, event)
 
 
 def _end_turn(agent: AgentState) -> None:
     agent.failed_turns = agent.failed_turns + 1 if agent.has_failed else 0
+
+
+def _note_gain(team: TeamState, agent: AgentState, verdict: events.VerdictGiven) -> None:
+    """A later verdict on an earlier answer says nothing of what was read before it."""
+    if verdict.stage not in ("live", "confirm") or not agent.read_lately:
+        return
+    read = {each.post for each in agent.read_lately}
+    for post in team.known_posts:
+        if post.id in read:
+            post.last_gain = verdict.seq
+    used = agent.read_lately[-1].model_copy(update={"after": team.best_score})
+    team.history[-1] = team.history[-1].model_copy(update={"after_post": used})
+    agent.read_lately = []
 
 
 def _note_post(team: TeamState, post: events.Post) -> None:
@@ -56,4 +69,7 @@ def _note_read(team: TeamState, agent: AgentState, read: events.PostRead) -> Non
     for post in team.known_posts:
         if post.id == read.id and read.agent not in (post.agent, *post.readers):
             post.readers.append(read.agent)
-            agent.read_lately = [*agent.read_lately, post.id][-READS_KEPT:]
+            used = PostUsed(
+                agent=read.agent, post=post.id, title=post.title, before=agent.best_score
+            )
+            agent.just_read = [*agent.just_read, used][-READS_KEPT:]

@@ -52,6 +52,18 @@ class Spent(BaseModel):
         return max((used / budget for used, budget in pairs if budget), default=0)
 
 
+class PostUsed(Frozen):
+    """A teammate's post that an agent had read, or a person's hint."""
+
+    agent: int
+    post: int
+    title: str
+    before: float | None
+    """The agent's own best when it read the post."""
+    after: float | None = None
+    """The score with which it then raised its team's best."""
+
+
 class Step(Frozen):
     """A new best, with what had been spent on it."""
 
@@ -60,6 +72,8 @@ class Step(Frozen):
     time: float
     tokens: int
     dollars: float
+    after_post: PostUsed | None = None
+    """In a team's history: the last post that its agent read in an earlier turn, if it is new."""
 
 
 class KnownPost(BaseModel):
@@ -95,8 +109,10 @@ class AgentState(BaseModel):
     has_failed: bool = False
     """Whether that holds for the turn under way."""
     repeats: Repeats = Repeats()
-    read_lately: list[int] = []
+    read_lately: list[PostUsed] = []
     """The last few posts that it has read since it last raised the team's best."""
+    just_read: list[PostUsed] = []
+    """Those that the model has yet to see. It wrote the rest of this turn without them."""
 
     @property
     def trouble(self) -> Literal["stuck", "failing"] | None:

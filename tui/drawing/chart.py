@@ -1,7 +1,8 @@
 """Lines against two axes. Each has its label at its end, so that colour is not needed."""
 
 import itertools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from rich.text import Text
@@ -15,6 +16,7 @@ TIME_STEPS = (5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
 _LEAST_LABEL_WIDTH, _MOST_DIGITS = 8, 12
 _LEAST_SHARE = 0.2
 """Of the height. A landmark that would leave the lines less is named at the edge, off the scale."""
+_FEW_LINES, _NEAR_DOTS = 4, 8
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,16 @@ class Series:
     style: str
     points: Sequence[Point]
     dots: bool = False
+
+
+@dataclass(frozen=True)
+class Note:
+    """A sign on a line, with any words beside it."""
+
+    point: Point
+    sign: str
+    words: str
+    style: str
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,7 @@ class Chart:
     landmark: tuple[str, float] | None = None
     score_at: Callable[[float], float] | None = None
     """For a scale that is not plain: the score that a height stands for."""
+    notes: Sequence[Note] = ()
 
     def render(self, width: int, height: int) -> list[Text]:
         values = [y for each in self.series for _, y in each.points]
@@ -72,6 +85,8 @@ class Chart:
                     canvas.write(round(end[0]) // 2, round(end[1]) // 4, "•", each.style)
                 else:
                     canvas.line(start, end, each.style)
+        for mark in self.notes:
+            _write_note(canvas, mark, place(*mark.point), span // 2)
         self._label_ends(canvas, place, rows)
         lines = [
             Text.assemble((label, self.faint), line)
@@ -80,27 +95,45 @@ class Chart:
         return [*lines, Text(" " * len(labels[0]) + self._x_axis(span // 2, columns), self.faint)]
 
     def _marks(self, low: float, high: float, rows: int) -> dict[int, float]:
-        """The scores to write beside some of the rows."""
+        """The scores to write beside some of the rows. Whole scores get whole marks."""
+        score_at = self.score_at or float
         if low == high:
-            return {rows // 2: self.score_at(low) if self.score_at else low}
-        if not self.score_at:
-            middle = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
-            return middle | {rows - 1: low, 0: high}
+            return {rows // 2: score_at(low)}
         last = max(1, rows - 1)
-        count = max(1, min(6, last // 2))
-        marked = (round(last * n / count) for n in range(count + 1))
-        return {row: self.score_at(high - (high - low) * row / last) for row in marked}
+        if self.score_at:
+            count = max(1, min(6, last // 2))
+            marked = (round(last * n / count) for n in range(1, count))
+            inner = {row: score_at(high - (high - low) * row / last) for row in marked}
+        else:
+            inner = {rows // 2: low / 2 + high / 2} if rows > 6 else {}
+        ends = {rows - 1: score_at(low), 0: score_at(high)}
+        scores = (score_at(y) for each in self.series for _, y in each.points)
+        if not are_whole([*ends.values(), *scores]):
+            return inner | ends
+        return self._whole_marks(inner.values(), low, high, last) | ends
+
+    def _whole_marks(
+        self, near: Iterable[float], low: float, high: float, last: int
+    ) -> dict[int, float]:
+        """The whole scores nearest to these, each at the row that comes closest to it."""
+        score_at = self.score_at or float
+        at_row = [score_at(high * (1 - row / last) + low * row / last) for row in range(last + 1)]
+        return {
+            min(range(last + 1), key=lambda row: abs(at_row[row] - whole)): whole
+            for whole in {round(each) for each in near}
+        }
 
     def _label_ends(
         self, canvas: Canvas, place: Callable[[float, float], Point], rows: int
     ) -> None:
-        """Labels keep the order of their lines. One that cannot be near its line is left out."""
+        """Labels keep the order of their lines. Among many, one far from its line is left out."""
+        near = _NEAR_DOTS if len(self.series) > _FEW_LINES else math.inf
         placed: list[tuple[Point, Series]] = []
         for each in (each for each in self.series if each.points and each.label):
             tried = sorted([*placed, (place(*each.points[-1]), each)], key=lambda p: p[0][1])
             heights = [y for (_, y), _ in tried]
             offsets = zip(_rows_for(heights, rows), heights, strict=True)
-            if len(tried) <= rows and all(abs(4 * row + 1.5 - y) <= 8 for row, y in offsets):
+            if len(tried) <= rows and all(abs(4 * row + 1.5 - y) <= near for row, y in offsets):
                 placed = tried
         found = _rows_for([y for (_, y), _ in placed], rows)
         for row, ((x, _), each) in zip(found, placed, strict=True):
@@ -122,6 +155,24 @@ def round_ticks(end: float, steps: Sequence[float] = ()) -> list[float]:
     decimal = (digit * 10.0**power for power in range(-5, 300) for digit in (1, 2, 5))
     step = next(step for step in itertools.chain(steps, decimal) if end < 4 * step)
     return [step * tick for tick in range(int(end // step) + 2)]
+
+
+def _write_note(canvas: Canvas, note: Note, spot: Point, last_column: int) -> None:
+    """The words go before the sign, where a line that has just stepped leaves room."""
+    column = round(spot[0]) // 2
+    row = round(spot[1]) // 4
+    if note.words and len(note.words) + 2 <= column:
+        canvas.write(column - len(note.words) - 2, row, f" {note.words} ", note.style)
+    elif note.words:
+        start = max(0, min(column, last_column - len(note.words) - 1))
+        beside = row + 1 if 4 * (row + 1) < canvas.height else row - 1
+        canvas.write(start, beside, f" {note.words} ", note.style)
+    canvas.write(column, row, note.sign, note.style)
+
+
+def are_whole(scores: Iterable[float]) -> bool:
+    """It allows for the rounding of a way to the scale of gaps and back."""
+    return all(math.isclose(each, round(each), rel_tol=1e-12, abs_tol=1e-9) for each in scores)
 
 
 def _is_far(level: float, values: Sequence[float]) -> bool:

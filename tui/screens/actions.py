@@ -16,6 +16,7 @@ LEGEND = """\
 ✉ a post      ↳ a read                ✓ valid           ✗ invalid
 ▲ the team's best                     ★ the run's best
 ✉ ▲↳3: three read that post, and one of them then raised the best
+✉ on the plot: a gain that came after its agent had read a post
 Agents:  ● in the model  ○ waiting  ◐ in a tool  ◌ needs a core
          ↻ stuck  ! failing  ‖ paused  · done  ✗ lost"""
 

@@ -9,7 +9,7 @@ from teamrace.engine.units import format_duration
 from teamrace.engine.viewing.story import Story
 from teamrace.tui import themes, wording
 from teamrace.tui.drawing.answer_picture import bounds_of, sampled
-from teamrace.tui.drawing.chart import TIME_STEPS, round_ticks
+from teamrace.tui.drawing.chart import TIME_STEPS, are_whole, round_ticks
 from teamrace.tui.drawing.gap_scale import gap_scale, stairs
 from teamrace.tui.drawing.lineage_rows import in_words
 from teamrace.tui.report.page import rendered
@@ -69,6 +69,9 @@ def _plot(state: RunState) -> dict[str, Any] | None:
 
     levels = sorted({2 * (low + (high - low) * (step / 5)) for step in range(6)})
     scores = [scale.score(level) if scale else level for level in levels]
+    if are_whole(step.score for team in teams for step in team.history):
+        scores = sorted({float(round(each)) for each in scores})
+        levels = [scale.level(each) if scale else each for each in scores]
     digits = wording.digits_for(scores, 4)
     return {
         "is_log": bool(scale),

@@ -11,9 +11,10 @@ from teamrace.engine.record.state import Axis, RunState, Step, TeamState
 from teamrace.engine.units import format_duration
 from teamrace.tasks.definition.manifest import beats
 from teamrace.tui import wording
-from teamrace.tui.drawing.chart import TIME_STEPS, Chart, Series, round_ticks
-from teamrace.tui.drawing.gap_scale import gap_scale, stairs
+from teamrace.tui.drawing.chart import TIME_STEPS, Chart, Note, Series, round_ticks
+from teamrace.tui.drawing.gap_scale import GapScale, gap_scale, stairs
 from teamrace.tui.palette import palette_of
+from teamrace.tui.post_words import who_read
 
 AXES: tuple[Axis, ...] = ("time", "tokens", "dollars")
 PLOT_KEYS: list[BindingType] = [
@@ -55,14 +56,15 @@ class BestPlot(Widget):
     def on_click(self) -> None:
         self.next_axis()
 
-    def show(self, state: RunState, elapsed: float) -> None:
+    def show(self, state: RunState, elapsed: float, in_view: int) -> None:
+        """On the line of the team `in_view`, each gain that followed a post is marked."""
         teams = [team for team in state.ranking()[:_MOST_TEAMS] if team.best]
         ends = [self._spent(team, elapsed) for team in teams]
         steps = {"time": TIME_STEPS, "tokens": (100,), "dollars": ()}[self.axis]
         ticks = round_ticks(max(ends, default=elapsed if self.axis == "time" else 0), steps)
         # Drawing is the costly part of the screen, so spending alone moves it only now and then.
         moved, ago = int(40 * max(ends, default=0) / ticks[-1]), wording.since_gain(state, elapsed)
-        looks = self.axis, self.wants_gaps, self.app.theme, self.size
+        looks = self.axis, self.wants_gaps, self.app.theme, self.size, in_view
         if (key := ([team.best for team in teams], moved, ticks, ago, looks)) == self._shown:
             return
         self._shown, palette = key, palette_of(self.app)
@@ -83,9 +85,24 @@ class BestPlot(Widget):
             palette.colours.secondary,
             None if scale else wording.landmark_of(state),
             scale.score if scale else None,
+            [note for team in teams if team.number == in_view for note in self._notes(team, scale)],
         )
         self._name_it(state, ago)
         self.refresh()
+
+    def _notes(self, team: TeamState, scale: GapScale | None) -> list[Note]:
+        """Only the latest has words."""
+        style = f"bold {palette_of(self.app).team(team.number)}"
+        marked = [(step, step.after_post) for step in team.history if step.after_post]
+        return [
+            Note(
+                (getattr(step, self.axis), scale.level(step.score) if scale else step.score),
+                "✉",
+                who_read(used) if step is marked[-1][0] else "",
+                style,
+            )
+            for step, used in marked
+        ]
 
     def _name_it(self, state: RunState, ago: str) -> None:
         known, is_wide = wording.landmark(state, " · {} {}"), self.size.width > 44

@@ -1,4 +1,4 @@
-"""The screen's actions, as many as fit. Textual's footer would push Help off a narrow screen."""
+"""The screen's main actions, as many as fit. Textual's footer would push Help off the screen."""
 
 from textual.binding import Binding
 from textual.content import Content
@@ -26,7 +26,10 @@ class KeyBar(Widget, can_focus=False):
         last = [self._key(binding) for binding in offered if binding.description in _LAST]
         shown: list[Content] = []
         room = self.size.width - sum(key.cell_length + 2 for key in last)
-        for key in (self._key(binding) for binding in offered if binding.description not in _LAST):
+        keys = [binding for binding in offered if binding.description not in _LAST]
+        if most := getattr(self.screen, "MOST_KEYS", None):
+            keys = [key for key in keys if key.show or key.description in first][:most]
+        for key in map(self._key, keys):
             if key.cell_length > room:
                 break
             shown.append(key)

@@ -12,14 +12,17 @@ _LINES_AT_ONCE = 24
 
 
 def arrange(teams: int, width: int, height: int) -> tuple[int, int]:
-    """Columns and rows. Of the grids that hold every team, the one with the best-shaped panes."""
+    """Columns and rows. Of the grids that hold every team, one with good panes and few gaps."""
     most_columns, most_rows = max(1, width // _LEAST_WIDTH), max(1, height // _LEAST_HEIGHT)
     grids = [(columns, math.ceil(teams / columns)) for columns in range(1, most_columns + 1)]
-    return max(
-        (grid for grid in grids if grid[1] <= most_rows),
-        key=lambda grid: (min(width / grid[0] / 4, height / grid[1]), -grid[0]),
-        default=(most_columns, most_rows),
-    )
+
+    def merit(grid: tuple[int, int]) -> tuple[float, int]:
+        columns, rows = grid
+        filled = teams / (columns * rows)
+        return min(width / columns / 4, height / rows) * filled**2, -columns
+
+    fitting = (grid for grid in grids if grid[1] <= most_rows)
+    return max(fitting, key=merit, default=(most_columns, most_rows))
 
 
 class TeamGrid(Widget):
@@ -38,7 +41,10 @@ class TeamGrid(Widget):
         if len(self.children) < len(shown):
             self.mount_all(TeamPane() for _ in range(len(shown) - len(self.children)))
         panes = list(self.query_children(TeamPane))
-        self._fill(panes, len(shown))
+        self.styles.grid_size_columns = columns
+        self.styles.grid_size_rows = rows
+        for index, pane in enumerate(panes):
+            pane.display = index < len(shown)
         pairs, before, self._chosen = list(zip(panes, shown, strict=False)), self._chosen, chosen
         is_new_page = not first < before <= first + self.per_page
         # Panes take turns, so that no frame is long enough to hold up a key press.
@@ -51,15 +57,3 @@ class TeamGrid(Widget):
             ):
                 self._turn += lines_left > 0
                 lines_left -= pane.size.height * pane.show(feed, team, chosen=team.number == chosen)
-
-    def _fill(self, panes: list[TeamPane], count: int) -> None:
-        """The panes of a last row that is not full are wider, so that no space is left empty."""
-        in_last = count % self.columns or self.columns
-        cells = math.lcm(self.columns, in_last)
-        self.styles.grid_size_columns = cells
-        self.styles.grid_size_rows = math.ceil(count / self.columns)
-        for index, pane in enumerate(panes):
-            pane.display = index < count
-            pane.styles.column_span = cells // (
-                self.columns if index < count - in_last else in_last
-            )

@@ -74,9 +74,12 @@ class TeamPane(Widget):
             return bool(rows)
         self._number, self._shown = team.number, key
         self.set_class(chosen, "-chosen")
+        name = f"Team {team.number}"
+        if team.spec.size == 1 and any(each.spec.size > 1 for each in feed.state.teams):
+            name += " (solo)"
         self.border_title = Content.assemble(
             (
-                f"▸ Team {team.number}" if chosen else f"Team {team.number}",
+                f"▸ {name}" if chosen else name,
                 f"bold {palette_of(self.app).team(team.number)}",
             ),
             (" ★ ", "$accent") if leads else (" · ", "$secondary"),
@@ -92,6 +95,7 @@ class TeamPane(Widget):
         head = [
             team_summary.standing_line(team, feed.elapsed()),
             *team_summary.trouble_lines(words),
+            *team_summary.post_used_lines(team, self.size.width),
         ]
         writers = rows // 3
         if rows <= SMALL_ROWS and not self.has_class("-zoomed"):

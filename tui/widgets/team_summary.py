@@ -3,6 +3,7 @@
 from teamrace.engine.record.state import KnownPost, TeamState
 from teamrace.engine.viewing.feed import Feed
 from teamrace.tui import wording
+from teamrace.tui.post_words import last_post_used, read_and_gained
 
 Line = tuple[tuple[str, str], ...]
 """Pieces of text, each with the name of its colour in the theme."""
@@ -50,6 +51,12 @@ def standing_line(team: TeamState, elapsed: float) -> Line:
         (f"▲ {wording.since_gain(team, elapsed)} ago", "success"),
         (f" by a{team.best.agent}{counts}", "secondary"),
     )
+
+
+def post_used_lines(team: TeamState, width: int) -> list[Line]:
+    """One line on the latest gain that followed a post, or none."""
+    used = last_post_used(team)
+    return [((read_and_gained(used, width), "success"),)] if used else []
 
 
 def trouble_lines(words: list[str]) -> list[Line]:

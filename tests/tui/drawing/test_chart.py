@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teamrace.tui.drawing.chart import Chart, Series
+from teamrace.tui.drawing.chart import Chart, Note, Series
 from teamrace.tui.drawing.gap_scale import GapScale
 from teamrace.tui.wording import aligned
 
@@ -20,7 +20,9 @@ def marks(lines):
 @pytest.mark.parametrize(
     ("scores", "expected"),
     [
-        ([1, 2], ["2", "1.5", "1"]),
+        ([1.5, 2.5], ["2.5", "2", "1.5"]),
+        ([1, 2], ["2", "1"]),
+        ([10, 25], ["25", "18", "10"]),
         ([12_345_670, 12_345_678], ["12345678", "12345674", "12345670"]),
         ([2.635981, 2.635983], ["2.635983", "2.635982", "2.635981"]),
     ],
@@ -32,7 +34,7 @@ def test_close_scores_get_labels_that_differ(scores, expected):
 def test_a_near_landmark_is_on_the_scale_and_a_far_one_at_its_edge():
     assert marks(drawn([1, 2], landmark=3))[0] == "3"
     above, below = drawn([1, 2], landmark=70), drawn([1, 2], landmark=-70)
-    assert marks(above) == marks(below) == ["2", "1.5", "1"]
+    assert marks(above) == marks(below) == ["2", "1"]
     assert (above[0].strip(), below[-2].strip()) == ("↑ best known 70", "↓ best known -70")
 
 
@@ -51,6 +53,31 @@ def test_labels_keep_the_order_of_their_lines():
     series = [Series(label, "", [(0, 0), (1, end)]) for label, end in ends.items()]
     lines = [line.plain for line in Chart(series, [0, 1], str).render(60, 12)]
     assert [line.split()[-1] for line in lines if line.split()[-1] in ends] == [*ends]
+
+
+def test_each_of_a_few_lines_has_a_label_however_close_they_end():
+    series = [Series(f"team{n}", "", [(0, 0), (1, 9 - n / 100)]) for n in range(4)]
+    lines = [line.plain for line in Chart(series, [0, 1], str).render(60, 7)]
+    assert [line.split()[-1] for line in lines[:4]] == ["team0", "team1", "team2", "team3"]
+
+
+def test_whole_scores_get_whole_marks_on_the_scale_of_gaps():
+    scale = GapScale(40, 1, 1)
+    points = [(x, scale.level(score)) for x, score in enumerate([3, 38, 39, 40])]
+    chart = Chart([Series("1", "", points)], [0, 4], str, score_at=scale.score)
+    found = marks([line.plain for line in chart.render(60, 16)])
+    assert len(found) > 3
+    assert [*map(int, found)] == sorted({*map(int, found)}, reverse=True)
+
+
+@pytest.mark.parametrize("x", [0, 1, 5, 10])
+@pytest.mark.parametrize("y", [0, 1])
+def test_a_note_s_words_are_whole_wherever_it_is(x, y):
+    series = Series("1 ★", "", [(0, 0), (10, 1)])
+    chart = Chart([series], [0, 10], str, notes=[Note((x, y), "✉", "a2 read post 1", "")])
+    text = "\n".join(line.plain for line in chart.render(44, 7))
+    assert "a2 read post 1" in text
+    assert "✉" in text
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -8,6 +8,7 @@ from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.tui.app import TeamraceApp
 from teamrace.tui.demo import demo_feed
+from teamrace.tui.widgets.team_grid import arrange
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -58,16 +59,50 @@ async def shared(tmp_path):
 async def test_a_small_pane_shows_the_post_that_led_to_a_gain(shared):
     async with watching(shared) as pilot:
         await showing(pilot.app, "✉ ▲↳1 Mirror it", "ago by a2 · 2 of 2 valid", "last gain")
-        await showing(pilot.app, "More teams", "/ Search")
+        await showing(pilot.app, "More teams", "a2 read post 1, and scored 2", "a2 read post 1 ")
 
 
 @pytest.mark.slow
-async def test_panes_fill_the_screen_and_no_more_teams_are_offered(shared):
+async def test_panes_are_equal_and_the_key_bar_is_short(shared):
     async with watching(shared, (200, 60)) as pilot:
         await showing(pilot.app, "Team 10 ·", "/ Search")
         grid = pilot.app.screen.query_one("TeamGrid")
         await until(lambda: sum(pane.region.area for pane in grid.children) == grid.region.area)
+        assert len({pane.size.width for pane in grid.children}) == 1
         assert "More teams" not in shown(pilot.app)
+        assert len(shown(pilot.app).split("\n")[-1].strip().split("  ")) == 8
+
+
+@pytest.mark.parametrize(
+    ("teams", "space", "grid"),
+    [(3, (160, 28), (3, 1)), (3, (100, 17), (2, 2)), (4, (160, 28), (2, 2))],
+)
+def test_a_grid_without_gaps_is_preferred(teams, space, grid):
+    assert arrange(teams, *space) == grid
+
+
+async def test_the_lineage_of_the_leader_leaves_the_selection_alone(tmp_path):
+    turns = {(2, 1): [submit(1)]}
+    race = Race(tmp_path, playing(turns), task=write_task(tmp_path), teams=2)
+    async with race, watching(race) as pilot:
+        await showing(pilot.app, "Team 2 ★")
+        await pilot.press("l")
+        await showing(pilot.app, "How team 2 reached 1")
+        await pilot.press("escape", "X")
+        await showing(pilot.app, "Stop team 1?")
+
+
+@pytest.mark.parametrize(("is_same_turn", "gains"), [(False, [(1, 1.0, 2.0)]), (True, [])])
+async def test_a_post_is_credited_only_if_the_model_had_seen_it(tmp_path, is_same_turn, gains):
+    read = call("forum_read", id=1)
+    replies = [read + submit(2), "Done."] if is_same_turn else [read, submit(2)]
+    turns = {
+        (1, 1): [call("forum_post", title="Mirror it", body=""), "Done.", "Done."],
+        (1, 2): [(lambda: race.state.teams[0].posts, submit(1)), *replies],
+    }
+    race = Race(tmp_path, playing(turns), task=write_task(tmp_path), team_size=2, agent_turns=3)
+    used = [step.after_post for step in (await race).state.teams[0].history if step.after_post]
+    assert [(each.post, each.before, each.after) for each in used] == gains
 
 
 @pytest.mark.slow

@@ -67,6 +67,8 @@ class FeedScreen(Screen[None]):
 
     STAYS_BENEATH: ClassVar[bool] = False
     """Whether it stays open when another screen is opened. If not, that one takes its place."""
+    MOST_KEYS: ClassVar[int] = 6
+    """The key bar shows this many main actions. The help and the palette have all."""
 
     def __init__(self, feed: Feed, focus: Focus, screens: Screens) -> None:
         super().__init__()

@@ -25,11 +25,14 @@ class LineageScreen(OneTeamScreen):
     BINDINGS: ClassVar[list[BindingType]] = [SOURCE]
 
     def __init__(self, feed: Feed, focus: Focus, screens: Screens) -> None:
-        """It opens on the team that leads, unless the user has chosen one."""
+        """It opens on the team that leads, unless the user has chosen one.
+
+        It then has a focus of its own, so that the screens beneath keep their team.
+        """
         super().__init__(feed, focus, screens)
         self._links: list[Link] = []
         if (best := self.state.best) and best.team and not focus.is_chosen:
-            focus.team, focus.agent = best.team, 1
+            self.focus_on = Focus(best.team)
 
     def body(self) -> ComposeResult:
         yield Static(classes="columns")

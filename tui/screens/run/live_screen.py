@@ -131,10 +131,11 @@ class LiveScreen(RunScreen):
 
     def version(self) -> object:
         plot = self._plot
-        return self.state.seq, int(self.feed.elapsed()), plot.axis, plot.wants_gaps, plot.size
+        looks = plot.axis, plot.wants_gaps, plot.size, self.focus_on.team
+        return self.state.seq, int(self.feed.elapsed()), looks
 
     async def load(self) -> None:
-        self._plot.show(self.state, self.feed.elapsed())
+        self._plot.show(self.state, self.feed.elapsed(), self.focus_on.team)
         self._board.show(self.feed)
 
     def banner_lines(self) -> list[str]:
@@ -142,6 +143,8 @@ class LiveScreen(RunScreen):
         if state.notices != self._notice[0]:
             self._notice = list(state.notices), elapsed
         lines = super().banner_lines() + (model.warnings if model else [])
+        if state.ended:  # Its clock has stopped, so a passing notice would stay for good.
+            return lines
         if elapsed - self._notice[1] < NOTICE_SECONDS:
             lines += state.notices[-1:]
         # A constrained model already has a warning that the method will not show.

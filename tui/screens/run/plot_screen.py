@@ -19,7 +19,7 @@ class PlotScreen(RunScreen):
         yield BestPlot(classes="box fill")
 
     def paint(self) -> None:
-        self.query_one(BestPlot).show(self.state, self.feed.elapsed())
+        self.query_one(BestPlot).show(self.state, self.feed.elapsed(), self.focus_on.team)
 
     def action_next_axis(self) -> None:
         self.query_one(BestPlot).next_axis()

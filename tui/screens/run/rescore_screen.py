@@ -105,4 +105,5 @@ class RescoreScreen(RunScreen):
             self.tell("The run is paused while its scores are corrected. Space continues it.")
             self.app.pop_screen()
         else:
+            self.tell("The corrected scores count now.")
             self.post_message(Watch(folder))
