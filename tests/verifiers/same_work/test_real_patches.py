@@ -6,14 +6,18 @@ import shutil
 
 import pytest
 
+from support.screens import showing
 from support.scripted import Race, call, steps
 from support.tasks import write_repository
 from teamrace.engine.api import verify
 from teamrace.engine.record import results
+from teamrace.engine.viewing.story import story_of
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tui import wording
+from teamrace.tui.app import TeamraceApp
+from teamrace.tui.story.web_page import story_page
 from teamrace.verifiers.common.errors import UserError
 
 pytestmark = pytest.mark.slow
@@ -127,6 +131,13 @@ async def test_a_race_holds_output_and_memory_and_shows_its_checks(tmp_path):
     assert "MB before" in memory
     assert "changed_lines is 1" in passed
     assert "there is no --check" in not_possible
+    assert "changed_lines is 1" in story_page(story_of(race.folder, stored))
+    async with TeamraceApp(race.folder).run_test(size=(120, 36)) as pilot:
+        await showing(pilot.app, "Team 1")
+        if pilot.app.screen.is_modal:
+            await pilot.press("escape")
+        await pilot.press("b")
+        await showing(pilot.app, "Checks passed", "MB before", "+COST = 4")
 
 
 @pytest.mark.parametrize(
