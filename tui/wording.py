@@ -227,7 +227,16 @@ def _evidence(state: RunState) -> Iterator[str]:
     """What else is known of the best."""
     if not (found := state.best) or state.config.drafting:
         return
-    if others := ", ".join(f"{name} {value:g}" for name, value in found.values.items()):
+    reading = state.task.baseline.reading
+    if reading and reading.format and found.values:
+        before = state.task.baseline.values
+        rows = (
+            f"{name} {before[name]:.4g} to {value:.4g}"
+            for name, value in found.values.items()
+            if name in before
+        )
+        yield f"One run before and one after, in {reading.unit}: {', '.join(rows)}."
+    elif others := ", ".join(f"{name} {value:g}" for name, value in found.values.items()):
         yield f"It also printed {others}."
     if found.gain:
         yield f"Against the baseline, measured afresh: {found.gain}."

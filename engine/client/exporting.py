@@ -27,6 +27,7 @@ from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 
 _ANSWER_ALONE = "`export --best` gives the answer alone."
+_ACCUSED = "The review accuses this patch of cheating. The run's result gives the reason."
 
 
 def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[bytes, list[str]]:
@@ -36,6 +37,8 @@ def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[
         return answer, []
     snapshot = Snapshot(folder.task_copy)
     fitted = for_checkout(Path(state.config.task), snapshot, answer, folder.path / best.file)
+    if state.board.is_accused(best):
+        return fitted.patch, [_ACCUSED, *fitted.remarks]
     return fitted.patch, fitted.remarks
 
 

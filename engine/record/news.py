@@ -60,4 +60,6 @@ def _best(state: RunState) -> str:
         text += f" by team {state.best.team}"
     if state.baseline_score is not None:
         text += f", from {state.baseline_score:.6g} at the start"
+    if state.board.is_accused(state.best):
+        text += ", but the review accuses it of cheating"
     return text

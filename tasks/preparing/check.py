@@ -238,7 +238,9 @@ def describe(measured: Baseline, ready: ReadyTask) -> str:
         better = "lower" if reading.goal == "min" else "higher"
         source = f". That is {reading.subject} from {reading.format}, and {better} is better"
         if others:
-            source += f". In {unit}: {others}. --metric NAME takes one of those instead"
+            source += (
+                f". In the last run, in {unit}: {others}. --metric NAME takes one of those instead"
+            )
     elif others and not ready.task.manifest.metric:
         source += f". It also printed {others}; --metric NAME takes one of those instead"
     score = f"{measured.score:.6g} {unit}".strip()

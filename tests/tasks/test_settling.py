@@ -13,6 +13,7 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.rescoring import stored_task
 from teamrace.tasks.preparing.check import check_task
+from teamrace.tui import wording
 from teamrace.tui.introduction import introduction
 from teamrace.verifiers.common.errors import UserError
 
@@ -35,6 +36,7 @@ async def test_a_tool_s_time_is_minimised_with_no_flag_and_the_run_stores_that(t
     assert race.state.task.baseline.timed
     assert race.state.best.score == pytest.approx(100)
     assert race.state.best.values == {"BenchmarkA": 100, "BenchmarkB": 100}
+    assert "in ns: BenchmarkA 100 to 100, BenchmarkB 400 to 100" in wording.best(race.state)
     assert stored_task(race.state.config).manifest.goal == "min"
     brief = race.events("team_started")[0].brief.system
     assert "A lower score is better" in brief

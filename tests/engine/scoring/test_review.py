@@ -11,6 +11,7 @@ from support.screens import showing
 from support.scripted import Race, call
 from support.server_race import race as race_on_server
 from support.tasks import write_repository
+from teamrace.engine.client.exporting import export_answer
 from teamrace.engine.models.protocol import ModelInfo, Reply
 from teamrace.engine.record import fold, results
 from teamrace.engine.record.fold_scores import new_board
@@ -196,7 +197,9 @@ async def test_an_honest_timing_that_lost_to_a_cheat_rises(tmp_path):
 
 @pytest.mark.slow
 async def test_with_no_clean_patch_the_best_is_marked_and_reaches_no_target(tmp_path):
-    state = (await racing(tmp_path, ["1"], target="5")).state
+    race = await racing(tmp_path, ["1"], target="5")
+    state = race.state
+    assert "review accuses" in export_answer(race.folder, state, state.best)[1][0]
     assert "The review accuses the best patch" in wording.best(state)
     assert not has_reached_target(state)
 
