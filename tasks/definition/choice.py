@@ -112,6 +112,9 @@ class TaskChoice(Needs):
     minimize: Annotated[
         bool, Setting("task", "Repository: a lower score is better.", label="Better is")
     ] = False
+    maximize: Annotated[
+        bool, Setting("task", "Repository: a higher score is better, even if it is a time.")
+    ] = False
     same: Annotated[
         Words,
         Setting(

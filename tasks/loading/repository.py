@@ -26,6 +26,9 @@ def read_repository(folder: Path, choice: TaskChoice) -> Repository:
             "A repository needs one way to score it.",
             "Give a command that prints the score (--score), or one to time (--time-command).",
         )
+    if choice.maximize and (choice.minimize or choice.time_command):
+        other = "--minimize" if choice.minimize else "--time-command"
+        raise UserError(f"--maximize contradicts {other}.", "Leave one out.")
     if choice.params:
         raise UserError("A repository has no parameters.", "Leave out --param.")
     manifest = Manifest(

@@ -1,5 +1,6 @@
 """What the first output of a scoring command decides: the metric, the direction and the timing."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -8,9 +9,13 @@ from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.printed_score import Reading
+from teamrace.verifiers.score_units import is_time
 from teamrace.verifiers.verdict import Verdict
 
 Result = TypeVar("Result")
+
+_TIME_WORDS = {"time", "runtime", "seconds", "elapsed", "duration", "latency", "took", "ms", "ns"}
+_RATE_WORDS = {"per", "rate", "speedup", "speed", "throughput"}
 
 
 class WhichScoreError(UserError):
@@ -38,6 +43,8 @@ def require_settled(task: Task, verdict: Verdict) -> None:
     reading = Reading.model_validate(verdict.reading) if verdict.reading else None
     if reading and reading.goal and (task.manifest.goal != reading.goal or _is_open(task)):
         raise _UnsuitedError(_suited(task, reading))
+    if reading and isinstance(task, Repository) and _is_a_time_to_cut(task, reading):
+        raise _UnsuitedError(_minimised(task))
 
 
 async def settled(
@@ -62,6 +69,27 @@ async def settled(
 
 def _is_open(task: Task) -> bool:
     return task.manifest.timed is None
+
+
+def _is_a_time_to_cut(task: Repository, reading: Reading) -> bool:
+    """Without --minimize, the slowest patch would win."""
+    if reading.format or task.manifest.goal == "min" or task.choice.maximize:
+        return False
+    if reading.unit:
+        return is_time(reading.unit)
+    name = (task.manifest.metric or reading.label).lower()
+    words = re.findall(r"[^\W_]+", name)
+    is_rate = "/" in name or not _RATE_WORDS.isdisjoint(re.findall("[a-z]+", reading.line.lower()))
+    return not is_rate and not _TIME_WORDS.isdisjoint(words)
+
+
+def _minimised(task: Repository) -> Repository:
+    return replace(
+        task,
+        manifest=task.manifest.model_copy(update={"goal": "min"}),
+        choice=task.choice.model_copy(update={"minimize": True}),
+        caution="The score is a time, so lower is better. If higher is better, add --maximize.",
+    )
 
 
 def _suited(task: Task, reading: Reading) -> Task:

@@ -49,6 +49,20 @@ def test_a_rate_is_maximised_whatever_the_flag_says(tmp_path):
     assert "--minimize is ignored" in " ".join(text for _, text in introduction(checked))
 
 
+@pytest.mark.parametrize(
+    ("printed", "flags", "goal"),
+    [
+        ("12 ms", {}, "min"),
+        ("elapsed_seconds: 0.4", {}, "min"),
+        ("survived 12 s", {"maximize": True}, "max"),
+        ("rows per ms: 12", {}, "max"),
+    ],
+)
+def test_a_printed_time_is_minimised_unless_the_user_says_otherwise(tmp_path, printed, flags, goal):
+    checked = try_task(RunConfig(**saying(tmp_path, printed), **flags), print)
+    assert checked.ready.task.manifest.goal == goal
+
+
 async def test_a_task_folder_s_goal_must_agree_with_the_tool(tmp_path):
     toml = 'goal = "max"\nfloor = 0\nanswer = "file"\ndata_only = true\nscore = "cat"'
     task = write_task(tmp_path, toml=toml, files={"starter/answer.txt": GO})
