@@ -14,7 +14,9 @@ from teamrace.engine.client import new_run, resuming
 from teamrace.engine.client.combination import Combination
 from teamrace.engine.client.combine_run import combine_run, seconds_in
 from teamrace.engine.client.draft_review import Draft, accept_unasked
+from teamrace.engine.client.found_commands import NeedsBenchmarkError
 from teamrace.engine.client.launch import start_detached
+from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
 from teamrace.engine.client.new_draft import draft_config, order_problem, prepare_draft
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.client.run_handle import Run, RunFailedError
@@ -52,6 +54,7 @@ def start(
     out: PathLike | None = None,
     start_from: PathLike | None = None,
     tell: Tell | None = None,
+    yes: bool = False,
     **settings: Any,
 ) -> Run:
     """Check the task, download the model if need be, and start a race in the background.
@@ -65,6 +68,8 @@ def start(
         out: The run's folder. By default it is a new one among the user's runs.
         start_from: An earlier run, whose best answer and settings this one starts from.
         tell: Called with each line of progress until the race starts, as `print` could be.
+        yes: For a repository with only a goal, take the commands that are found. If it has no
+            benchmark, an agent first writes one.
         settings: The keys of a config file, such as `teams=4` or `time="8h"`.
     """
     with _explained():
@@ -75,9 +80,15 @@ def start(
             Path(config) if config else None,
             earlier.state().config if earlier else None,
         )
-        launch = new_run.prepare_run(
-            run_config, Prompter(tell), Path(out) if out else None, earlier
-        )
+        prompter = Prompter(tell, yes=yes)
+        folder = Path(out) if out else None
+        try:
+            launch = new_run.prepare_run(run_config, prompter, folder, earlier)
+        except NeedsBenchmarkError as need:
+            drafting = start_detached(prepare_benchmark_draft(need, run_config, prompter))
+            _see_through(Run(drafting.path))
+            prompter.tell(accept_unasked(drafting).summary)
+            launch = new_run.prepare_run(run_config, prompter, folder, earlier)
         return Run(start_detached(launch).path)
 
 

@@ -63,7 +63,10 @@ class TeamraceApp(ThemedApp):
     async def on_set_up(self, message: SetUp) -> None:
         from teamrace.tui.screens.setup import SetupScreen
 
-        if message.like and message.like.drafting:
+        order = message.like.drafting if message.like else None
+        if order and order.race:
+            await self._replace_all(SetupScreen(chosen=order.race))
+        elif order:
             await self.on_describe(Describe(message.like))
         else:
             await self._replace_all(SetupScreen(message.like, message.chosen))

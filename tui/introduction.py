@@ -13,6 +13,8 @@ def introduction(checked: CheckedTask) -> list[tuple[bool, str]]:
     if checked.head_start:
         start = checked.head_start[0]
         lines.append(f"Agents start from the best of {start.run}, which scores {start.score:.6g}.")
+    if checked.found:
+        lines.insert(0, checked.found)
     lines += remarks(ready, baseline)
     lines += ready.notes()
     warnings = [*cautions(ready, baseline), *checked.shortages]

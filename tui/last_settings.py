@@ -25,11 +25,15 @@ def last_task_and_model() -> dict[str, Any]:
     """A task that is gone is left out. After a draft, the task is the one that it wrote."""
     if not (config := _latest_config()):
         return {}
-    task = {k: v for k, v in config.as_settings().items() if k in TaskChoice.model_fields}
+    task = _task_of(config.as_settings())
     if config.drafting:
-        task = {"task": config.drafting.out}
+        task = {"task": config.drafting.out} | _task_of(config.drafting.race)
     is_here = task["task"] in built_in_names() or os.path.isdir(task["task"])
     return model_of(config) | (task if is_here else {})
+
+
+def _task_of(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key in TaskChoice.model_fields}
 
 
 def _latest_config() -> RunConfig | None:

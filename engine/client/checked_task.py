@@ -16,3 +16,5 @@ class CheckedTask:
     head_start: tuple[events.HeadStart, bytes] | None = None
     shortages: tuple[str, ...] = ()
     """Where this machine will limit the race, in words."""
+    found: str = ""
+    """The commands that teamrace found for a repository, and how to change them, in words."""

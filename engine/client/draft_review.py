@@ -18,6 +18,7 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import ready_task
 from teamrace.engine.threads import run_blocking
+from teamrace.tasks.drafting.benchmark_draft import save_benchmark
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.verifiers import archive
 from teamrace.verifiers.common.errors import UserError
@@ -52,6 +53,7 @@ class Review:
         state = folder.state()
         assert state.config.drafting
         self.folder = folder
+        self.order = state.config.drafting
         self.out = Path(state.config.drafting.out)
         self.lacks_change = state.best is None
         """Whether the run ended before the change that the user last asked for was made."""
@@ -129,6 +131,8 @@ class Review:
                 else:
                     archive.unpack(answer, folder, self._max_bytes)
             shutil.rmtree(self._edited, ignore_errors=True)
+        if self.order.kind == "benchmark":
+            save_benchmark(self.order, out)
         starter = self.verdict.values.get("starter_score")
         return Draft(out, self.verdict.feedback, starter, Run(self.folder.path))
 

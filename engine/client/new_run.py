@@ -1,6 +1,7 @@
 """Check all that a new run needs before its folder exists, then write its first event."""
 
 import contextlib
+import functools
 import os
 import secrets
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from teamrace.engine.bus.client import require_broker
 from teamrace.engine.client.checked_task import CheckedTask
+from teamrace.engine.client.found_commands import with_found_commands
 from teamrace.engine.client.moved_patch import PatchConflictError, carried_over
 from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.cluster import require_ray
@@ -27,7 +29,7 @@ from teamrace.engine.scoring.judge import NoScoreError
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.drafting.draft_kinds import ready_for_agents
-from teamrace.tasks.loading.catalogue import choose_task, lasting_name
+from teamrace.tasks.loading.catalogue import choose_task, lasting_name, unscored_repository
 from teamrace.tasks.preparing.baseline import measure_baseline
 from teamrace.tasks.preparing.consent import as_stored
 from teamrace.tasks.preparing.noise import Baseline
@@ -46,19 +48,17 @@ def prepare_run(
 ) -> Launch:
     """Take a run from its config to a log that an engine can start from. It may block for minutes.
 
-    The app, the command line and the Python interface all start a run through this.
+    The app, the command line and the Python interface all start a run through this. Each catches
+    NeedsBenchmarkError, has the benchmark drafted, and calls this again.
     """
     folder = run_blocking(check_surroundings(config, out))
     prompter.obtain_consent([choose_task(config)], confined=config.sandbox)
-    parts = earlier.state().config.parts if earlier else None
-    asking = Asking(prompter.is_measure, dict(parts.answers) if parts else {})
-    try:
-        checked = try_task(config, prompter.tell, earlier, asking)
-    except WhichScoreError as question:
-        if not (metric := prompter.choose_score(question.choices)):
-            raise
-        config = config.model_copy(update={"metric": metric})
-        checked = try_task(config, prompter.tell, earlier, asking)
+    attempt = functools.partial(_try_and_ask, prompter, earlier)
+    if repository := unscored_repository(config):
+        config, checked = with_found_commands(repository, config, prompter, attempt)
+    else:
+        parts = earlier.state().config.parts if earlier else None
+        config, checked = attempt(config, dict(parts.answers) if parts else {})
     require_possible_finish(config, _facts(checked))
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
     lacks = shortages(config, size, checked.baseline, folder.path)
@@ -71,6 +71,20 @@ def prepare_run(
     config, chosen = sized(config, checked)
     prompter.confirm_start(chosen)
     return begin_run(config, checked, folder, model)
+
+
+def _try_and_ask(
+    prompter: Prompter, earlier: RunFolder | None, config: RunConfig, answers: dict[str, bool]
+) -> tuple[RunConfig, CheckedTask]:
+    """`answers` say which files in doubt are protected. The config may gain a metric."""
+    asking = Asking(prompter.is_measure, answers)
+    try:
+        return config, try_task(config, prompter.tell, earlier, asking)
+    except WhichScoreError as question:
+        if not (metric := prompter.choose_score(question.choices)):
+            raise
+    config = config.model_copy(update={"metric": metric})
+    return config, try_task(config, prompter.tell, earlier, asking)
 
 
 async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
@@ -103,6 +117,7 @@ def try_task(
         tell(f"Scoring the {ready.STARTING_POINT}.")
     ready, baseline = run_blocking(settled(ready, measure_baseline))
     run_blocking(require_unseen_scores(ready))
+    baseline = baseline.model_copy(update={"profile": run_blocking(ready.profile(baseline))})
     head_start = run_blocking(_head_start(ready, baseline, earlier, tell)) if earlier else None
     return CheckedTask(ready, baseline, head_start)
 

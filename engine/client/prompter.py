@@ -1,7 +1,7 @@
 """What a user is told and asked while a run is prepared."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from teamrace.engine.client.checked_task import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.tasks.definition.task import Task
+    from teamrace.tasks.finding.proposal import Offer, Proposal
     from teamrace.tasks.preparing.consent import Question
     from teamrace.tasks.preparing.parts.division import Doubt
 
@@ -24,8 +25,14 @@ class Prompter:
     Any method may raise to cancel the start, and nothing of the run has been written by then.
     """
 
-    def __init__(self, tell: Callable[[str], None] | None = None) -> None:
+    says_yes = False
+    """Whether to take what is proposed for a repository, with nobody to ask."""
+    typed_words: Sequence[str] = ()
+    """The arguments of the command line, if there is one."""
+
+    def __init__(self, tell: Callable[[str], None] | None = None, *, yes: bool = False) -> None:
         self._tell = tell
+        self.says_yes = yes
 
     def tell(self, text: str) -> None:
         if self._tell:
@@ -62,6 +69,10 @@ class Prompter:
 
     def choose_score(self, choices: dict[str, str]) -> str | None:
         """Ask which printed number is the score. Return its key, or None with nobody to ask."""
+        return None
+
+    def choose_commands(self, proposal: "Proposal") -> "Offer | None":
+        """Ask what a repository's race should measure. Return None with nobody to ask."""
         return None
 
     def is_measure(self, doubt: "Doubt") -> bool | None:

@@ -12,6 +12,7 @@ from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.definition.task import Task
+from teamrace.tasks.finding.saved import with_saved
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.baseline import baseline_of, repeat
 from teamrace.tasks.preparing.ready import make_ready
@@ -74,9 +75,12 @@ async def _with_gain(ready: ReadyTask, patch: bytes, verdict: Verdict) -> Verdic
 
 
 def without_need_of_goal(choice: TaskChoice) -> TaskChoice:
-    """Only agents read a repository's goal, so it may be left out where none will run."""
+    """Only agents read a repository's goal, so it may be left out where none will run.
+
+    A goal that comes with no scoring command stands for the commands that were saved for it.
+    """
     needs_one = choice.is_repository and not choice.goal
-    return choice.model_copy(update={"goal": "-"}) if needs_one else choice
+    return choice.model_copy(update={"goal": "-"}) if needs_one else with_saved(choice)
 
 
 def _read(file: str | BinaryIO, most: int) -> bytes:

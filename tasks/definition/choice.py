@@ -183,6 +183,11 @@ class TaskChoice(Needs):
         return joined
 
     @property
+    def lacks_score(self) -> bool:
+        """Whether it names a repository, and no way to score that."""
+        return self.is_repository and not (self.score or self.time_command)
+
+    @property
     def is_repository(self) -> bool:
         about_files = self.protect or self.edit or self.unseen
         return bool(self.commands or self.goal or self.minimize or self.require or about_files)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from teamrace.tasks.definition.draft_order import DraftKind
 from teamrace.tasks.definition.task import DraftTask, Task
+from teamrace.tasks.drafting.benchmark_draft import prepare_benchmark
 from teamrace.tasks.drafting.problem_draft import prepare_problem
 from teamrace.tasks.drafting.ready_draft import ReadyDraft
 from teamrace.tasks.preparing.parts.answers import Asking
@@ -13,7 +14,10 @@ from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.verifiers.common.errors import UserError
 
-_KINDS: dict[DraftKind, Callable[[DraftTask, Tell], ReadyDraft]] = {"problem": prepare_problem}
+_KINDS: dict[DraftKind, Callable[[DraftTask, Tell], ReadyDraft]] = {
+    "problem": prepare_problem,
+    "benchmark": prepare_benchmark,
+}
 
 
 def ready_for_agents(

@@ -33,7 +33,7 @@ def choose_task(choice: TaskChoice) -> Task:
     else:
         task = load_task(choice.task, choice.params)
     own = task.manifest
-    if choice.metric and not (own.score or choice.score):
+    if choice.metric and not (own.score or choice.score or choice.lacks_score):
         raise UserError(
             "--metric names a value that a scoring command prints, and this task has none.",
             "Leave it out, or for a repository, give --score.",
@@ -63,6 +63,14 @@ def choose_task(choice: TaskChoice) -> Task:
     )
 
 
+def unscored_repository(choice: TaskChoice) -> Path | None:
+    """The repository that the settings name, if neither they nor its files say how to score it."""
+    if not choice.lacks_score or choice.drafting:
+        return None
+    task = choose_task(choice)
+    return task.folder if task.settings(choice).lacks_score else None
+
+
 def _paths(task: Task, choice: TaskChoice) -> list[str]:
     return [str(_beside(task.folder, path)) for path in choice.read_only]
 
@@ -85,7 +93,7 @@ def load_task(name: str, params: Mapping[str, Value] | None = None) -> Task:
         return task
     raise UserError(
         f"{folder} is not a task folder: it has no task.toml.",
-        "For a git repository, give --goal and --score. For a collection, `teamrace tasks FOLDER` "
+        "For a git repository, give --goal. For a collection, `teamrace tasks FOLDER` "
         "lists its tasks. `teamrace tasks new NAME` writes a task.",
     )
 

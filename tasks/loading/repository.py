@@ -21,7 +21,7 @@ def read_repository(folder: Path, choice: TaskChoice) -> Repository:
         )
     if not (choice.goal or "").strip():
         raise UserError("A repository needs a goal.", 'Give one, as in --goal "make it faster".')
-    if bool(choice.score) == bool(choice.time_command):
+    if choice.score and choice.time_command:
         raise UserError(
             "A repository needs one way to score it.",
             "Give a command that prints the score (--score), or one to time (--time-command).",

@@ -41,6 +41,8 @@ class Baseline(BaseModel):
     """The seconds that a timed command takes if it finds the files that its first run left."""
     record: Record | None = None
     """What a repository's commands did. Each patch is held against it."""
+    profile: str = ""
+    """The functions in which a repository's scoring command spends its time, one to a line."""
 
     @property
     def score(self) -> float | None:

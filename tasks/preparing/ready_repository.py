@@ -28,6 +28,7 @@ from teamrace.tasks.preparing.parts import unseen_files
 from teamrace.tasks.preparing.parts.answers import Asking
 from teamrace.tasks.preparing.parts.survey import survey_parts
 from teamrace.tasks.preparing.parts.words import cautions_about, check_of, grouped, three_parts
+from teamrace.tasks.preparing.profiling.profile import take_profile
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.right_code import prove_right_code
 from teamrace.tasks.preparing.task_copies import Tell, fingerprint_of, take_snapshot, tree_bytes
@@ -140,6 +141,10 @@ class ReadyRepository(ReadyTask):
 
     async def prove_right_code(self, baseline: Baseline) -> Check:
         return await prove_right_code(self.task, self.snapshot, self.sandbox(), baseline)
+
+    async def profile(self, baseline: Baseline) -> str:
+        found = await take_profile(self.task, self.snapshot, self.sandbox(), baseline)
+        return found.table if found else ""
 
     def ignored_part(self, name: str) -> Path | None:
         left_out = [*self.secrets, *self.unseen_names]

@@ -13,7 +13,7 @@ from teamrace.tasks.definition.task import Task
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.wishes import refuse_credentials
 from teamrace.verifiers.checks import Check
-from teamrace.verifiers.common.app_folders import runs_folder
+from teamrace.verifiers.common.app_folders import benchmarks_folder, runs_folder
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.machine_pool import Pool
 from teamrace.verifiers.sandbox.resources import cpus_for_timing
@@ -95,6 +95,10 @@ class ReadyTask(ABC):
         """Raises a UserError if the commands would score other code than an agent's."""
         return None
 
+    async def profile(self, baseline: Baseline) -> str:
+        """Where the baseline's time goes, as a few lines for agents. It may be empty."""
+        return ""
+
     def ignored_part(self, name: str) -> Path | None:
         """The first part of that path that copies lack because git ignores it."""
         return None
@@ -113,7 +117,8 @@ class ReadyTask(ABC):
 
     def sandbox(self, hidden: Iterable[Path] = (), pool: Pool | None = None) -> Sandbox:
         """Its commands draw on `pool`. By default it gets one of its own."""
-        hidden = [self.task.folder, self.folder, runs_folder(), *hidden]
+        twins = benchmarks_folder().glob("*/unseen")
+        hidden = [self.task.folder, self.folder, runs_folder(), *twins, *hidden]
         pool = pool or Pool(timing_cpus=self.timing_cpus)
         return Sandbox(confined=self.confined, hidden=hidden, grants=self.grants, pool=pool)
 

@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 import click
 
 from teamrace.engine.client.draft_review import Draft, Review, accept_unasked
+from teamrace.engine.client.found_commands import NeedsBenchmarkError
+from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
 from teamrace.engine.client.new_draft import (
     DRAFT_SETTINGS,
     absolute,
@@ -18,6 +20,7 @@ from teamrace.engine.client.new_draft import (
     prepare_draft,
 )
 from teamrace.engine.client.run_handle import RunFailedError
+from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.engine_start import Launch, run_here
 from teamrace.tui import wording
@@ -86,11 +89,24 @@ def finish_draft(
         output.say(f"{written.summary}\n")
     config = folder.state().config
     words = ["teamrace", "run", str(written.path)]
+    if config.drafting and config.drafting.kind == "benchmark":
+        words[2:] = [*config.drafting.paths, "--goal", config.drafting.sentence]
     words += [word for server in config.server for word in ("--server", server)]
     words += ["--model", config.model] if config.model else []
     output.say(f"Wrote: {written.path}\nSpent: {wording.spending(written.run.usage)}")
     output.say(f"Race:  {shlex.join(words)}")
     sys.exit(0)
+
+
+def draft_benchmark(
+    need: NeedsBenchmarkError, race: RunConfig, prompter: TerminalPrompter, *, may_ask: bool
+) -> None:
+    """Once it is accepted, it is saved for the race's goal."""
+    launch = prepare_benchmark_draft(need, race, prompter)
+    written = settle_draft(RunFolder(launch.folder), launch, may_ask=may_ask)
+    if not may_ask:
+        output.tell(f"\n{written.summary}\n")
+    output.tell(f"Wrote: {written.path}\nSpent: {wording.spending(written.run.usage)}")
 
 
 def settle_draft(folder: RunFolder, launch: Launch | None, *, may_ask: bool) -> Draft:

@@ -28,6 +28,6 @@ for_a_new_run = together(
         "--config", "file", type=Path, metavar="FILE", help="Settings in TOML. Flags win."
     ),
     click.option("--out", type=Path, metavar="FOLDER", help="The run's folder."),
-    click.option("--yes", is_flag=True, help="Download the model without asking."),
+    click.option("--yes", is_flag=True, help="Download, and take what is proposed, unasked."),
     display,
 )

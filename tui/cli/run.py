@@ -97,6 +97,7 @@ def start(
 
     With several `tasks`, each gets a run of its own.
     """
+    from teamrace.engine.client.found_commands import NeedsBenchmarkError
     from teamrace.engine.client.new_run import prepare_run
 
     out, yes, headless, as_json = (flags.pop(key) for key in ("out", "yes", "headless", "as_json"))
@@ -107,14 +108,20 @@ def start(
             "No task was named.", "Try `teamrace run labs`; `teamrace tasks` lists more."
         )
     config = build_config(settings, flag_name, file, earlier.state().config if earlier else None)
-    prompter = TerminalPrompter(may_ask=output.has_terminal() and not yes)
+    prompter = TerminalPrompter(may_ask=output.has_terminal() and not yes, yes=yes)
     if len(tasks) > 1:
         from teamrace.engine.client.series import plan_series
         from teamrace.tui.cli.series_commands import see_through
 
         series = plan_series(config, tasks, out, prompter)
         see_through(series, config.secret_settings(), prompter, as_json=as_json)
-    launch = prepare_run(config, prompter, out, earlier)
+    try:
+        launch = prepare_run(config, prompter, out, earlier)
+    except NeedsBenchmarkError as need:
+        from teamrace.tui.cli.draft_command import draft_benchmark
+
+        draft_benchmark(need, config, prompter, may_ask=not (yes or as_json))
+        launch = prepare_run(config, prompter, out, earlier)
     _race(launch, headless=headless, as_json=as_json, is_demo=is_demo)
 
 

@@ -17,14 +17,16 @@ if TYPE_CHECKING:
     from teamrace.engine.client.checked_task import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.engine.models.files.sources import Source
+    from teamrace.tasks.finding.proposal import Offer, Proposal
     from teamrace.tasks.preparing.consent import Question
     from teamrace.tasks.preparing.parts.division import Doubt
 
 
 class TerminalPrompter(Prompter):
-    def __init__(self, *, may_ask: bool) -> None:
-        """`may_ask` is for downloads. What a task wants is asked whenever there is a terminal."""
-        super().__init__(output.tell)
+    def __init__(self, *, may_ask: bool, yes: bool = False) -> None:
+        """`may_ask` is for downloads and proposals. All else is asked if there is a terminal."""
+        super().__init__(output.tell, yes=yes)
+        self.typed_words = sys.argv[1:]
         self._may_ask = may_ask
 
     def allows(self, question: "Question") -> bool:
@@ -46,6 +48,17 @@ class TerminalPrompter(Prompter):
         metric = list(choices)[number - 1]
         output.tell(f"Next time, --metric {shlex.quote(metric)} skips this question.")
         return metric
+
+    def choose_commands(self, proposal: "Proposal") -> "Offer | None":
+        if not self._may_ask:
+            return None
+        output.tell(f"\n{proposal.text}\n")
+        output.tell("What should the race measure?", "yellow")
+        for number, offer in enumerate(proposal.offers, start=1):
+            output.tell(f"{number:3}. {offer.text}")
+        rows = click.IntRange(1, len(proposal.offers))
+        number = click.prompt("Its row", None if proposal.doubt else "1", type=rows, err=True)
+        return proposal.offers[int(number) - 1]
 
     def is_measure(self, doubt: "Doubt") -> bool | None:
         from teamrace.tasks.preparing.parts.words import question_about

@@ -50,7 +50,9 @@ class DraftScreen(Screen[None]):
         self._is_busy = False
 
     def compose(self) -> ComposeResult:
-        yield Static("[b $primary]teamrace[/]  Is this your problem?", classes="title-bar")
+        is_benchmark = self._review.order.kind == "benchmark"
+        question = "Does this measure your goal?" if is_benchmark else "Is this your problem?"
+        yield Static(f"[b $primary]teamrace[/]  {question}", classes="title-bar")
         with Vertical(id="sheet"):
             with VerticalScroll(classes="box", can_focus=False):
                 yield Static(id="summary")
@@ -59,7 +61,9 @@ class DraftScreen(Screen[None]):
             change = Input(placeholder=hint, compact=True, id="change")
             yield Horizontal(Label("Change"), change, classes="field")
             out = Input(str(self._review.out), compact=True, id="out")
-            yield Horizontal(Label("New folder"), out, classes="field")
+            row = Horizontal(Label("New folder"), out, classes="field")
+            row.display = not is_benchmark  # It is kept where agents cannot read its twin.
+            yield row
             with Horizontal(classes="buttons"):
                 yield Button("Accept", variant="primary", compact=True, action="screen.accept")
                 yield Button("Edit the files", compact=True, action="screen.edit")
@@ -149,4 +153,6 @@ class DraftScreen(Screen[None]):
 
 def race_after(draft: Draft, config: RunConfig) -> SetUp:
     """The race on an accepted draft, with the model that wrote it."""
+    if config.drafting and config.drafting.race:
+        return SetUp(chosen=config.drafting.race)
     return SetUp(chosen=model_of(config) | {"task": str(draft.path)})

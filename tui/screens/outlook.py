@@ -70,7 +70,9 @@ def _race_lines(config: RunConfig, task: Task) -> Iterator[Line]:
     direction = "Higher" if task.manifest.goal == "max" else "Lower"
     known = f" The best known is {wording.score(task.best_known.score)}." if task.best_known else ""
     yield task.manifest.summary or task.name, "bold"
-    if isinstance(task, Repository) and task.choice.score:
+    if isinstance(task, Repository) and task.choice.lacks_score:
+        yield "When you start, teamrace finds the tests and a benchmark.", "$secondary"
+    elif isinstance(task, Repository) and task.choice.score:
         yield f"{direction} is better, unless a benchmark tool's unit says otherwise.", "$secondary"
     else:
         yield f"{direction} is better.{known}", "$secondary"

@@ -235,12 +235,13 @@ class SetupScreen(Screen[None]):
 
     @work(group="start")
     async def action_check(self) -> None:
+        from teamrace.tasks.finding.saved import with_saved
         from teamrace.tasks.preparing.check import check_task
         from teamrace.tasks.preparing.consent import NotAllowedError
         from teamrace.verifiers.sandbox.availability import require_sandbox
 
         try:
-            config = self._config()
+            config = with_saved(self._config())
             self.notify("Checking the task…", timeout=2)
             await self.query_one(SpeedGauge).stop()
             await require_sandbox()

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from textual import work
 from textual.app import ComposeResult
@@ -16,7 +16,9 @@ from textual.screen import ModalScreen
 from textual.widgets import ProgressBar, Static
 
 from teamrace.engine.client.checked_task import CheckedTask
+from teamrace.engine.client.found_commands import NeedsBenchmarkError
 from teamrace.engine.client.launch import start_detached
+from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
 from teamrace.engine.client.new_draft import prepare_draft
 from teamrace.engine.client.new_run import (
     prepare_run,
@@ -26,12 +28,15 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.machine import setup_status
 from teamrace.engine.models.files.download import Download
 from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.threads import in_thread
+from teamrace.tasks.finding.proposal import Offer, Proposal
 from teamrace.tasks.preparing.consent import Question
 from teamrace.tasks.preparing.parts.division import Doubt
 from teamrace.tasks.preparing.parts.words import question_about
 from teamrace.tasks.preparing.secret_files import left_out_notice
 from teamrace.tui.introduction import introduction
+from teamrace.tui.screens.commands_dialog import CommandsDialog
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.score_dialog import ScoreDialog
 from teamrace.tui.screens.trust_dialog import ALLOW, TrustDialog
@@ -41,6 +46,7 @@ from teamrace.verifiers.common.errors import UserError, file_error
 START, BACK = "Start", "Go back"
 PROTECT, LET_CHANGE = "Protect it", "Let agents change it"
 _CHECKING = "Checking the task, the sandbox and the model…"
+Answer = TypeVar("Answer")
 
 
 class _CancelledError(Exception):
@@ -72,9 +78,8 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     @work
     async def _start(self) -> None:
         folder = None
-        prepare = prepare_draft if self._config.drafting else prepare_run
         try:
-            folder = await in_thread(lambda: start_detached(prepare(self._config, self._prompter)))
+            folder = await in_thread(lambda: start_detached(self._prepare()))
         except UserError as error:
             await self.app.push_screen_wait(_dialog("Cannot start", str(error), [BACK]))
         except OSError as error:
@@ -82,6 +87,15 @@ class StartingScreen(ModalScreen[RunFolder | None]):
         except _CancelledError:
             pass
         self.dismiss(folder)
+
+    def _prepare(self) -> Launch:
+        """A race that lacks a benchmark starts as the drafting of one."""
+        if self._config.drafting:
+            return prepare_draft(self._config, self._prompter)
+        try:
+            return prepare_run(self._config, self._prompter)
+        except NeedsBenchmarkError as need:
+            return prepare_benchmark_draft(need, self._config, self._prompter)
 
     def _show_progress(self) -> None:
         self.query_one(Static).update(Content(harmless(self._prompter.text)))
@@ -109,6 +123,11 @@ class _ScreenPrompter(Prompter):
         if not (metric := self._answer_to(lambda: ScoreDialog(choices))):
             raise _CancelledError
         return metric
+
+    def choose_commands(self, proposal: Proposal) -> Offer:
+        if not (offer := self._answer_to(lambda: CommandsDialog(proposal))):
+            raise _CancelledError
+        return offer
 
     def is_measure(self, doubt: Doubt) -> bool:
         buttons = [PROTECT, LET_CHANGE] if doubt.is_measure else [LET_CHANGE, PROTECT]
@@ -156,9 +175,9 @@ class _ScreenPrompter(Prompter):
         if self._answer_to(dialog) != button:
             raise _CancelledError
 
-    def _answer_to(self, dialog: Callable[[], ModalScreen[str]]) -> str | None:
+    def _answer_to(self, dialog: Callable[[], ModalScreen[Answer]]) -> Answer | None:
         self._check_not_cancelled()
-        answer: Future[str | None] = Future()
+        answer: Future[Answer | None] = Future()
 
         def ask() -> None:
             self._app.push_screen(dialog(), answer.set_result)

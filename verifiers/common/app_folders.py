@@ -21,6 +21,11 @@ def runs_folder() -> Path:
     return _home("runs") or platformdirs.user_data_path("teamrace") / "runs"
 
 
+def benchmarks_folder() -> Path:
+    """For the benchmarks that agents wrote. Runs depend on them, so no command removes one."""
+    return _home("benchmarks") or platformdirs.user_data_path("teamrace") / "benchmarks"
+
+
 def settings_folder() -> Path:
     return _home("settings") or platformdirs.user_config_path("teamrace")
 

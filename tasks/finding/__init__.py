@@ -1,0 +1,1 @@
+"""Find a repository's commands, for a user who gave only a goal."""

@@ -1,0 +1,1 @@
+"""Find out where a repository's benchmark spends its time."""
