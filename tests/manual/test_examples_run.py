@@ -23,7 +23,7 @@ SHORT_RACES = """
 set -euo pipefail
 teamrace() {
     if [ "$1" = run ]; then
-        set -- "$@" --server "$SERVER" --teams 1 --team-size 1 --agent-turns "$TURNS"
+        set -- "$@" --yes --server "$SERVER" --teams 1 --team-size 1 --agent-turns "$TURNS"
         [ -e RUN ] || [ -e .git ] || set -- "$@" --out RUN
     elif [ "$1" = draft ]; then
         set -- "$@" --server "$SERVER"
