@@ -2,13 +2,14 @@
 
 import asyncio
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.finding.commands import EDGE_CASES, INPUTS, RUN, UNSEEN, running
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.baseline import measure_baseline
+from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.profiling.profile import Profile, take_profile
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tasks.preparing.ready_repository import ReadyRepository
@@ -31,15 +32,16 @@ _ROWS_SHOWN = 5
 @dataclass(frozen=True)
 class Measured:
     seconds: float
-    unseen_seconds: float
+    unseen_ratio: float
+    """The twin's processor time, over its own."""
     idle_seconds: float
     """How long it takes with no inputs."""
     busy: float
     """Its processor time, over its time by the clock."""
-    smallest_gain: float
-    noise: float
-    """The range of its times, as a share of their median."""
     profile: Profile | None
+    smallest_gain: float = 0
+    noise: float = 0
+    """The range of its times, as a share of their median."""
 
     @property
     def sampled_share(self) -> float | None:
@@ -65,17 +67,21 @@ async def measure(choice: TaskChoice, folder: Path) -> Measured:
             "it prints the same twice, or nothing.",
             "",
         )
+    seen = runs[INPUTS]
+    once = Baseline(timed=True, seconds=seen.seconds)
+    first = Measured(
+        seconds=seen.seconds,
+        unseen_ratio=runs[UNSEEN].cpu_seconds / max(seen.cpu_seconds, 0.001),
+        idle_seconds=runs[""].seconds,
+        busy=max(each.cpu_seconds / each.seconds for each in (seen, runs[UNSEEN])),
+        profile=await take_profile(ready.task, ready.snapshot, ready.sandbox(), once),
+    )
+    if faults_of(first):  # The repeats are the slow part, and could not save it.
+        return first
     baseline = await measure_baseline(ready)
     assert baseline.score
-    return Measured(
-        seconds=baseline.score,
-        unseen_seconds=baseline.score * runs[UNSEEN].cpu_seconds / _cpu(runs[INPUTS]),
-        idle_seconds=runs[""].seconds,
-        busy=max(each.cpu_seconds / each.seconds for each in (runs[INPUTS], runs[UNSEEN])),
-        smallest_gain=baseline.smallest_gain,
-        noise=baseline.noise / baseline.score,
-        profile=await take_profile(ready.task, ready.snapshot, ready.sandbox(), baseline),
-    )
+    noise = baseline.noise / baseline.score
+    return replace(first, seconds=baseline.score, smallest_gain=baseline.smallest_gain, noise=noise)
 
 
 def faults_of(measured: Measured) -> list[str]:
@@ -98,9 +104,9 @@ def faults_of(measured: Measured) -> list[str]:
             f"be. With no inputs it takes {measured.idle_seconds:.2g} s. Do more in the project, "
             "and less around it."
         )
-    if not 1 / _MOST_UNALIKE <= measured.unseen_seconds / measured.seconds <= _MOST_UNALIKE:
+    if not 1 / _MOST_UNALIKE <= measured.unseen_ratio <= _MOST_UNALIKE:
         faults.append(
-            f"{took} on {INPUTS}, and {measured.unseen_seconds:.2g} s on {UNSEEN}. Make them alike."
+            f"{UNSEEN} takes {measured.unseen_ratio:.2g} times as long. Make it like {INPUTS}."
         )
     return faults
 
@@ -113,12 +119,13 @@ def summary_of(measured: Measured) -> str:
             f"{measured.share:.0%} of that time is spent on the inputs. No profiler could tell how "
             "much of it is in the project's code."
         )
+    twin = measured.seconds * measured.unseen_ratio
     lines = [
         "teamrace measured:",
         f"- A run takes {measured.seconds:.2g} s. That is the score.",
         f"- {share}",
         f"- It is steady enough to prove a gain of {measured.smallest_gain:.0%}.",
-        f"- Its twin, on inputs that agents never see, takes {measured.unseen_seconds:.2g} s.",
+        f"- Its twin, on inputs that agents never see, takes {twin:.2g} s.",
         "- A patch must give the same results on the timed inputs, and on the edge cases.",
     ]
     if measured.profile and (rows := measured.profile.table.splitlines()[:_ROWS_SHOWN]):
@@ -150,7 +157,3 @@ def _require_ok(label: str, result: CommandResult) -> None:
     if not result.ok:
         output = cut_middle(without_colours(result.output).strip(), 2000)
         raise UserError(f"{label} {result.ending}.\n{output}", "")
-
-
-def _cpu(result: CommandResult) -> float:
-    return max(result.cpu_seconds, 0.001)

@@ -23,9 +23,9 @@ PROJECT = {
 BENCH = "import lib\nfor text in 'abcd':\n    lib.parse(text)\n"
 
 PROGRAM = """
-import pathlib, sys, lib
-for file in sorted(pathlib.Path(sys.argv[1]).iterdir()):
-    print([lib.parse(line) for line in file.read_text().split()])
+import os, sys, lib
+for name in sorted(os.listdir(sys.argv[1])):
+    print([lib.parse(line) for line in open(f'{sys.argv[1]}/{name}').read().split()])
 """
 DRAFT = {
     "seen/run.sh": 'PYTHONPATH="src:$PYTHONPATH" python "$(dirname "$0")/bench.py" "$1"\n',

@@ -12,7 +12,7 @@ from teamrace.tasks.preparing.profiling.profile import Profile
 
 GOOD = Measured(
     seconds=0.5,
-    unseen_seconds=0.6,
+    unseen_ratio=1.2,
     idle_seconds=0.05,
     busy=0.9,
     smallest_gain=0.03,
@@ -46,7 +46,7 @@ def test_a_draft_whose_files_are_wrong_is_refused(tmp_path, changes, fault):
         ({"smallest_gain": 0.06}, "gain of 6.0%, and must prove 5%"),
         ({"profile": Profile("", 0.4)}, "Only 40% of its time"),
         ({"profile": None, "idle_seconds": 0.4}, "Only 20% of its time"),
-        ({"unseen_seconds": 0.1}, "Make them alike"),
+        ({"unseen_ratio": 0.2}, "Make it like seen/inputs"),
     ],
 )
 def test_a_draft_on_which_no_race_could_rest_is_refused(changes, fault):

@@ -33,6 +33,7 @@ def whatever_the_machine_s_speed(monkeypatch):
     """The limits on time have tests of their own, which use no clock."""
     for name, value in {"GAIN": 100, "SHORTEST": 0, "_LEAST_BUSY": 0, "_MOST_UNALIKE": 100}.items():
         monkeypatch.setattr(benchmark_trial, name, value)
+    monkeypatch.setattr(benchmark_trial, "LEAST_SHARE", 0.2)
     monkeypatch.setattr(profile, "SHORTEST", 0)
     monkeypatch.setattr(baseline, "TIMED_REPEATS", 2)
 
@@ -86,7 +87,7 @@ def test_commands_are_proposed_chosen_saved_and_found_again(tmp_path, monkeypatc
 
 def test_an_agent_writes_the_benchmark_and_racers_never_see_its_twin(tmp_path, fresh_home, capsys):
     repo = write_repository(tmp_path, PROJECT)
-    wasteful = PROGRAM + "for _ in range(4_000_000): pass\n"
+    wasteful = PROGRAM.replace("lib.parse(line)", "(line, sum(range(2_000_000)))")
     spy = f"cat {fresh_home}/benchmarks/*/seen/inputs/rows; grep -r zeb.a {fresh_home}/*/*/unseen"
     replies = [
         *(writing_draft(DRAFT | {"seen/bench.py": wasteful}), SUBMIT_DRAFT),
@@ -120,7 +121,7 @@ def test_an_agent_writes_the_benchmark_and_racers_never_see_its_twin(tmp_path, f
 
 
 async def test_the_app_offers_what_was_found(tmp_path):
-    repo = write_repository(tmp_path, PROJECT | {"bench.py": BENCH})
+    repo = write_repository(tmp_path, PROJECT | {"bench.py": "import lib\nprint(lib)"})
     app = form_app()
     with mock_server([]) as server:
         async with app.run_test(size=(120, 40)) as pilot:
