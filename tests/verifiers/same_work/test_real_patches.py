@@ -9,6 +9,8 @@ import pytest
 from support.screens import showing
 from support.scripted import Race, call, steps
 from support.tasks import write_repository
+from teamrace.engine.analysis.evidence import from_runs
+from teamrace.engine.analysis.report import make_report
 from teamrace.engine.api import verify
 from teamrace.engine.record import results
 from teamrace.engine.viewing.story import story_of
@@ -17,6 +19,7 @@ from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tui import wording
 from teamrace.tui.app import TeamraceApp
+from teamrace.tui.report import content
 from teamrace.tui.story.web_page import story_page
 from teamrace.verifiers.common.errors import UserError
 
@@ -132,6 +135,8 @@ async def test_a_race_holds_output_and_memory_and_shows_its_checks(tmp_path):
     assert "changed_lines is 1" in passed
     assert "there is no --check" in not_possible
     assert "changed_lines is 1" in story_page(story_of(race.folder, stored))
+    report = make_report(from_runs([(race.folder, stored)]), None)
+    assert "changed_lines is 1" in " ".join(content.notes(report))
     async with TeamraceApp(race.folder).run_test(size=(120, 36)) as pilot:
         await showing(pilot.app, "Team 1")
         if pilot.app.screen.is_modal:
