@@ -23,8 +23,8 @@ _HEADINGS = {
     "machines": "Other machines",
 }
 _NARROWER = {
-    _REPOSITORY: "goal build check score time_command unseen minimize maximize same require protect edit "
-    "protect_tests review",
+    _REPOSITORY: "goal build check score time_command unseen minimize maximize same require "
+    "protect edit protect_tests review",
     _LOCAL: "loaded threads reserve_vram host_cache disk_cache cache_type cache_layout draft yes",
     _SERVER: "server_timeout server_patience",
     "budget": "gpu_hour",
