@@ -10,8 +10,8 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.task import Repository
 from teamrace.tasks.finding import saved as saving
-from teamrace.tasks.finding.commands import Commands, as_flags
-from teamrace.tasks.finding.proposal import Proposal, shell_line
+from teamrace.tasks.finding.chosen_commands import Commands, as_flags
+from teamrace.tasks.finding.command_offers import Proposal, shell_line
 from teamrace.tasks.finding.saved import Saved
 from teamrace.tasks.finding.search import propose
 from teamrace.verifiers.common.errors import UserError

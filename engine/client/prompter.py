@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from teamrace.engine.client.checked_task import CheckedTask
     from teamrace.engine.models.files.download import Download
     from teamrace.tasks.definition.task import Task
-    from teamrace.tasks.finding.proposal import Offer, Proposal
+    from teamrace.tasks.finding.command_offers import Offer, Proposal
     from teamrace.tasks.preparing.consent import Question
     from teamrace.tasks.preparing.parts.division import Doubt
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 
 from teamrace.engine.client.markdown_text import block, code, plain
 from teamrace.engine.client.proposal import Proposal
@@ -13,6 +14,7 @@ from teamrace.engine.scoring.combine_events import Level
 from teamrace.engine.units import counted
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.verifiers.check_words import MEGABYTE, checks_by_heading
+from teamrace.verifiers.common.app_folders import benchmarks_folder
 from teamrace.verifiers.common.setting import declared, flag_of
 from teamrace.verifiers.patch_summary import touched_files
 
@@ -132,6 +134,11 @@ def _commands(state: RunState, proposal: Proposal) -> Iterator[str]:
     config = state.config
     base = f"HEAD~{len(proposal.commits)}"
     scoring = config.score or f"time ( {config.time_command} )"
+    if any(Path(path).is_relative_to(benchmarks_folder()) for path in config.read_only):
+        yield (
+            "**A model wrote the benchmark too**, and it is not in this repository. The commands "
+            "name its folder, on the machine where the race ran."
+        )
     yield f"Run this on the branch, and again on {code(base)}:"
     yield block("\n".join(filter(None, [config.setup, config.build, scoring])), "sh")
     yield "Or have teamrace check the patch, and measure both in turn:"

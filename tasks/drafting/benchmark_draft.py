@@ -15,7 +15,15 @@ from teamrace.tasks.definition.draft_order import DraftOrder
 from teamrace.tasks.definition.task import DraftTask
 from teamrace.tasks.drafting import benchmark_trial as trial
 from teamrace.tasks.drafting.ready_draft import PASSED, ReadyDraft
-from teamrace.tasks.finding.commands import BUILD, EDGE_CASES, INPUTS, RUN, SEEN, UNSEEN, Commands
+from teamrace.tasks.finding.chosen_commands import (
+    BUILD,
+    EDGE_CASES,
+    INPUTS,
+    RUN,
+    SEEN,
+    UNSEEN,
+    Commands,
+)
 from teamrace.tasks.finding.saved import Saved, file_for, save
 from teamrace.tasks.finding.workbench import grants_only, ready_without_score
 from teamrace.tasks.preparing.ready_repository import ReadyRepository

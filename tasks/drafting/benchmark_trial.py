@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.finding.commands import EDGE_CASES, INPUTS, RUN, UNSEEN, running
+from teamrace.tasks.finding.chosen_commands import EDGE_CASES, INPUTS, RUN, UNSEEN, running
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.baseline import measure_baseline
 from teamrace.tasks.preparing.noise import Baseline

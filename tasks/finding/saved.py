@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import BaseModel, ConfigDict
 
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.finding.commands import Commands
+from teamrace.tasks.finding.chosen_commands import Commands
 from teamrace.tasks.finding.goal_words import is_about_speed, subjects_of
 from teamrace.tasks.loading.catalogue import unscored_repository
 from teamrace.verifiers.common.app_folders import benchmarks_folder, settings_folder

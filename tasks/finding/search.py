@@ -7,14 +7,15 @@ import shutil
 from dataclasses import dataclass
 
 from teamrace.tasks.definition.choice import TaskChoice
-from teamrace.tasks.finding.commands import Commands
+from teamrace.tasks.finding.chosen_commands import Commands
+from teamrace.tasks.finding.command_offers import Offer, Proposal
 from teamrace.tasks.finding.goal_words import is_about_speed, likeliest, subjects_of
 from teamrace.tasks.finding.kits import CMAKE_FOLDER, Kit
 from teamrace.tasks.finding.leads import Fit, Lead, best_first
-from teamrace.tasks.finding.proposal import Offer, Proposal
 from teamrace.tasks.finding.saved import drafted_for_other_goals
 from teamrace.tasks.finding.workbench import Workbench, ready_without_score
 from teamrace.tasks.preparing.refusals import explain_failure
+from teamrace.tasks.preparing.settling import is_plainly_a_time
 from teamrace.tasks.preparing.task_copies import Tell
 from teamrace.tasks.preparing.usual_builds import compiling_step
 from teamrace.verifiers.common.errors import UserError
@@ -22,7 +23,6 @@ from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.common.text import cut_middle, shorten, without_colours
 from teamrace.verifiers.printed_score import Reading, ScoreReader
 from teamrace.verifiers.sandbox.supervised import CommandResult
-from teamrace.verifiers.score_units import is_time
 
 LONGEST_BENCHMARK = 30
 """In seconds. A comparison runs it twenty times or more, so a longer one would stall a race."""
@@ -30,7 +30,6 @@ MOST_TRIED = 5
 MOST_OFFERED = 3
 WRITE_ONE = "Have an agent write a benchmark for this goal"
 
-_NAMES_A_TIME = re.compile(r"(?i)(\w*_)?(seconds|secs?|ms|time|elapsed|took|duration)")
 _RAN_NOTHING = re.compile(r"^Ran 0 tests in ", re.MULTILINE)
 _NO_MODULE = re.compile(r"No module named (?!pytest\b)")
 
@@ -247,12 +246,10 @@ class _Search:
         metric = self._given.metric
         if reading and (reading.format or reading.unit.endswith("/s")):
             return Commands(score=command)
-        if reading and (metric or _is_a_time(reading)):
-            return Commands(score=command, minimize=_is_a_time(reading))
+        if reading and is_plainly_a_time(reading, metric):
+            return Commands(score=command, minimize=not self._given.maximize)
+        if reading and metric:
+            return Commands(score=command)
         if lead.can_be_timed and not metric:
             return Commands(time_command=command)
         return None
-
-
-def _is_a_time(reading: Reading) -> bool:
-    return is_time(reading.unit) or bool(_NAMES_A_TIME.fullmatch(reading.label))

@@ -75,9 +75,14 @@ def _is_a_time_to_cut(task: Repository, reading: Reading) -> bool:
     """Without --minimize, the slowest patch would win."""
     if reading.format or task.manifest.goal == "min" or task.choice.maximize:
         return False
+    return is_plainly_a_time(reading, task.manifest.metric)
+
+
+def is_plainly_a_time(reading: Reading, metric: str | None) -> bool:
+    """Its unit or its name says so."""
     if reading.unit:
         return is_time(reading.unit)
-    name = (task.manifest.metric or reading.label).lower()
+    name = (metric or reading.label).lower()
     words = re.findall(r"[^\W_]+", name)
     is_rate = "/" in name or not _RATE_WORDS.isdisjoint(re.findall("[a-z]+", reading.line.lower()))
     return not is_rate and not _TIME_WORDS.isdisjoint(words)

@@ -13,9 +13,9 @@ from support.processes import need
 from support.tasks import write_files, write_repository
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.finding import saved, search
-from teamrace.tasks.finding.commands import Commands
+from teamrace.tasks.finding.chosen_commands import Commands
+from teamrace.tasks.finding.command_offers import shell_line
 from teamrace.tasks.finding.leads import Project, best_first
-from teamrace.tasks.finding.proposal import shell_line
 from teamrace.verifiers.common.errors import UserError
 
 GO = "func BenchmarkFormat(b *B) {}\nfunc BenchmarkParse(b *B) {}\nfunc TestA(t *T) {}\n"

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
-from teamrace.tasks.finding.proposal import Offer, Proposal
+from teamrace.tasks.finding.command_offers import Offer, Proposal
 from teamrace.tui.wording import harmless
 
 

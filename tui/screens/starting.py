@@ -30,7 +30,7 @@ from teamrace.engine.models.files.download import Download
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.threads import in_thread
-from teamrace.tasks.finding.proposal import Offer, Proposal
+from teamrace.tasks.finding.command_offers import Offer, Proposal
 from teamrace.tasks.preparing.consent import Question
 from teamrace.tasks.preparing.parts.division import Doubt
 from teamrace.tasks.preparing.parts.words import question_about

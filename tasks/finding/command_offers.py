@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass, field
 
-from teamrace.tasks.finding.commands import Commands, as_flags
+from teamrace.tasks.finding.chosen_commands import Commands, as_flags
 
 
 @dataclass(frozen=True)
