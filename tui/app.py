@@ -27,12 +27,12 @@ class TeamraceApp(ThemedApp):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
 
     def __init__(
-        self, source: "RunFolder | Feed | SetUp | None" = None, *, is_demo: bool = False
+        self, source: "RunFolder | Feed | SetUp | None" = None, *, is_presented: bool = False
     ) -> None:
         super().__init__()
         self.folder: RunFolder | None = None
         """The run that was attached to last."""
-        self._first = source if isinstance(source, SetUp | None) else Watch(source, is_demo)
+        self._first = source if isinstance(source, SetUp | None) else Watch(source, is_presented)
         self.palettes, self._theme_faults = themes.load_themes()
         others = set(self.available_themes) - set(self.palettes)
         for name, palette in self.palettes.items():
@@ -50,14 +50,13 @@ class TeamraceApp(ThemedApp):
 
     async def on_watch(self, message: Watch) -> None:
         from teamrace.engine.viewing.folder_feed import FolderFeed
-        from teamrace.tui.demo.demo_screen import DemoScreen
         from teamrace.tui.screens.run.feed_screen import Focus
         from teamrace.tui.screens.run.views import SCREENS
 
         feed = message.source
         if isinstance(feed, RunFolder):
             self.folder, feed = feed, FolderFeed(feed)
-        first = DemoScreen if message.is_demo else SCREENS["live"]
+        first = SCREENS["present" if message.is_presented else "live"]
         await self._replace_all(first(feed, Focus(), SCREENS))
 
     async def on_set_up(self, message: SetUp) -> None:
@@ -92,7 +91,7 @@ class TeamraceApp(ThemedApp):
     def action_demo(self) -> None:
         from teamrace.tui.demo import demo_feed
 
-        self.post_message(Watch(demo_feed(), is_demo=True))
+        self.post_message(Watch(demo_feed(), is_presented=True))
 
     async def action_quit(self) -> None:
         """Even from a dialog, leaving a run asks whether it goes on."""

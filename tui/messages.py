@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @dataclass
 class Watch(Message):
     source: "RunFolder | Feed"
-    is_demo: bool = False
+    is_presented: bool = False
 
 
 @dataclass

@@ -45,6 +45,8 @@ class Agent:
             await self._act()
         elif not transcript.is_started or transcript.handed_over:
             await self._start()
+        elif dialogue.workspace.gate.wants_retake(dialogue.workspace.agent) and not spent:
+            await dialogue.retake(self.brief)
         elif spent:
             await dialogue.end(spent)
             return False
@@ -110,7 +112,7 @@ class Agent:
                 return max_tokens, CallOpening(tool="submit")
         # With no thinking to plan in, a model plans in made-up calls. Its first sets the form.
         chat = dialogue.model.info.chat
-        is_first_direct_reply = not dialogue.transcript.last and chat and chat.effort == "none"
+        is_first_direct_reply = not dialogue.transcript.previous and chat and chat.effort == "none"
         if dialogue.transcript.made_no_call or is_first_direct_reply:
             return max_tokens, CallOpening()
         return max_tokens, None
@@ -130,10 +132,10 @@ class Agent:
         handing_over = transcript.was_told("hand_over")
         if not handing_over and self.window.shrink(transcript, asked, full.size):
             return
-        if transcript.last and not handing_over:
+        if transcript.previous and not handing_over:
             await self._hand_over()
-        elif transcript.last or transcript.note:
-            transcript.note = transcript.note if transcript.last else ""
+        elif transcript.previous or transcript.note:
+            transcript.note = transcript.note if transcript.previous else ""
             await self._start()
         else:
             raise too_little_context()

@@ -35,7 +35,7 @@ class ContextWindow:
 
     def most_input(self, transcript: Transcript) -> int:
         """An upper bound on the next prompt. A server may split the last reply anew."""
-        if not (last := transcript.last):
+        if not (last := transcript.previous):
             return self.brief_bytes + _unread(transcript)
         written = len((last.raw + last.thinking).encode()) if last.served else 0
         return _counted(transcript) + written + _unread(transcript)
@@ -64,14 +64,14 @@ class ContextWindow:
 
     def _used(self, transcript: Transcript) -> int:
         used = _counted(transcript) + _unread(transcript)
-        return used if transcript.last else (self.brief_bytes + used) // 3  # These are prose.
+        return used if transcript.previous else (self.brief_bytes + used) // 3  # These are prose.
 
     def _left(self, transcript: Transcript) -> int:
         return self.size - self._used(transcript) - _HAND_OVER_PROMPT - self.for_note
 
 
 def _counted(transcript: Transcript) -> int:
-    usage = transcript.last and transcript.last.usage
+    usage = transcript.previous and transcript.previous.usage
     return usage.input_tokens + usage.output_tokens if usage else 0
 
 

@@ -13,6 +13,7 @@ from teamrace.engine.models.protocol import (
     CallOpening,
     Conversation,
     Exchange,
+    Input,
     Model,
     Reply,
     Request,
@@ -63,6 +64,31 @@ class Dialogue:
                 team=who[0], agent=who[1], kind="start", text=text, note=note, beginning=beginning
             )
         )
+
+    async def retake(self, brief: Brief) -> None:
+        """Begin a transcript that is this one without its last turn, since one can only grow.
+
+        What the agent was told of hints and new scores since that turn is kept.
+        """
+        self.workspace.gate.begin_retake(self._agent)
+        past = await self.workspace.store.agent_past(self._agent)
+        if not self.transcript.last:
+            return
+        *earlier, last = Transcript().replay(past.events)
+        news = [each for each in self.transcript.messages if each.kind in ("hint", "correction")]
+        inputs = [*last.inputs, *(Input(text=each.text) for each in news)]
+        start = events.Message(
+            team=self._team,
+            agent=self._agent,
+            kind="start",
+            text=f"A person had turn {self.budget.spent.turns} taken again.",
+            note=self.transcript.note,
+            beginning=events.Beginning(brief=brief, earlier=earlier, inputs=inputs),
+            is_retake=True,
+        )
+        self._open(brief, earlier)
+        self.transcript = Transcript()
+        await self._record(start)
 
     def close(self) -> None:
         if self._conversation:

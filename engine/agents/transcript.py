@@ -26,6 +26,7 @@ class Transcript:
         """What the call that has no result yet has stored so far."""
         self.handed_over = False
         self._repeats = Repeats()
+        self._before_retake: Reply | None = None
 
     def replay(self, past: Iterable[events.AnyEvent]) -> list[Exchange]:
         """Take stored events, and return the turns among them."""
@@ -41,6 +42,8 @@ class Transcript:
             case events.Message():
                 if event.kind == "start":
                     self.is_started, self.note, self.beginning = True, event.note, event.beginning
+                if event.is_retake and event.beginning and event.beginning.earlier:
+                    self._before_retake = event.beginning.earlier[-1].reply
                 self.messages.append(event)
             case events.Turn():
                 self.handed_over = self.was_told("hand_over")
@@ -55,6 +58,11 @@ class Transcript:
                 pass  # The run's doing, not the agent's.
             case _ if self.calls_left:
                 self.begun.append(event)
+
+    @property
+    def previous(self) -> Reply | None:
+        """The latest reply in the model's context. After a retake, that is an earlier one."""
+        return self.last or self._before_retake
 
     @property
     def inputs(self) -> list[Input]:

@@ -14,7 +14,17 @@ from teamrace.engine.record.events import Breakpoint
 from teamrace.verifiers.common.errors import UserError
 
 Verb = Literal[
-    "stop", "pause", "continue", "step", "budget", "stop_team", "hint", "break", "rescore", "shell"
+    "stop",
+    "pause",
+    "continue",
+    "step",
+    "budget",
+    "stop_team",
+    "hint",
+    "break",
+    "rescore",
+    "shell",
+    "retake",
 ]
 
 _ANSWER_SECONDS = 4

@@ -67,6 +67,8 @@ def _note(event: events.AnyEvent) -> str | None:
     match event:
         case events.Message(kind="hand_over"):
             return "context full: handing over"
+        case events.Message(is_retake=True):
+            return "a person had the last turn taken again"
         case events.JobEnded():
             return f"job {event.id} {event.ending}"
         case events.AgentEnded(budget="passed"):

@@ -21,6 +21,7 @@ from teamrace.engine.scoring.score_events import VerdictGiven as VerdictGiven
 from teamrace.tasks.definition.manifest import BestKnown, Goal, Value
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.verifiers.checks import Check
+from teamrace.verifiers.picture import Picture
 
 Ending = Literal["finished", "stopped", "failed"]
 PauseCause = Literal["person", "disk", "verifier", "server"]
@@ -45,6 +46,7 @@ class HeadStart(Frozen):
     """Whether its score is an estimate from several measurements."""
     checks: tuple[Check, ...] = ()
     memory: int = 0
+    picture: Picture | None = None
 
 
 class TaskFacts(Frozen):
@@ -205,7 +207,7 @@ class TeamStarted(TeamEvent):
 
 
 class Beginning(Frozen):
-    """How an outside program began a transcript."""
+    """How a transcript begins, if an outside program or a retake began it."""
 
     brief: Brief
     earlier: list[Exchange] = []
@@ -232,6 +234,8 @@ class Message(AgentEvent):
     note: str = ""
     """The hand-over note within a `start`."""
     beginning: Beginning | None = None
+    is_retake: bool = False
+    """Whether a person had the last turn taken again. The `beginning` has those before it."""
 
 
 class Turn(AgentEvent):

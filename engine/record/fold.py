@@ -165,6 +165,9 @@ def _fold_agent_event(
         case events.Message(kind="start"):
             agent.started_seq = event.seq
             agent.contexts += 1
+            if event.is_retake:
+                agent.doing = "turn"
+                team.helped = True
         case events.Message(kind="hint") if agent.doing == "done":  # A change to its draft.
             agent.doing = "turn"
         case events.Turn():

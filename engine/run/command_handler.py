@@ -3,6 +3,7 @@
 from teamrace.engine.bus.commands import Command
 from teamrace.engine.config.config_file import in_words
 from teamrace.engine.record import events
+from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import Recorder
 from teamrace.engine.record.state import RunState, TeamState
 from teamrace.engine.run.budget_changes import change_budget
@@ -64,6 +65,8 @@ class CommandHandler:
                 team = self._team(command)
                 agent = min(max(1, command.agent or 1), team.spec.size)
                 await emit(events.ShellOpened(team=team.number, agent=agent))
+            case "retake":
+                self._retake(command)
             case "rescore":
                 await self._pause()
                 self._recovery.rescore_all()
@@ -93,6 +96,21 @@ class CommandHandler:
             limits = f"A title has 1 to {MAX_TITLE} characters, and a body up to {MAX_BODY:,}."
             raise UserError("The hint has no title, or is too long.", limits)
         await self._supervisor.hint(self._team(command).number, command.title, command.body)
+
+    def _retake(self, command: Command) -> None:
+        team = self._team(command)
+        number = command.agent or 1
+        if not 1 <= number <= team.spec.size:
+            raise UserError(f"There is no agent {number}.", f"Choose from 1 to {team.spec.size}.")
+        if not team.spec.is_built_in:
+            raise UserError("An outside program keeps its own transcript.", "Restart it instead.")
+        agent = team.agents[number - 1]
+        if agent.doing != "paused":
+            raise UserError("The agent is not paused.", "Pause the run, and let its turn end.")
+        turns = Query(team=team.number, agent=number, types=["turn"], after=agent.started_seq)
+        if not self._recorder.log.fields(turns):
+            raise UserError("Its transcript has no turn yet.", "Let it take one first.")
+        self._supervisor.retake(team, number)
 
     def _team(self, command: Command) -> TeamState:
         teams = self._state.teams

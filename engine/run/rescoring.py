@@ -74,6 +74,7 @@ async def measure_head_start(
         varies=varies,
         checks=verdict.checks,
         memory=verdict.memory,
+        picture=verdict.picture,
     )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 
 from teamrace.engine.hosts.team_host import TeamHandle
@@ -23,6 +24,7 @@ class TeamSupervisor:
         self._changed = asyncio.Event()
         self._are_stopped = False
         self._steps = 0
+        self._retakes = defaultdict[int, Counter[int]](Counter)
 
     async def run(self) -> None:
         """Return once no team has anything left to do."""
@@ -50,6 +52,12 @@ class TeamSupervisor:
         if team not in self._racing:
             raise UserError(f"Team {team} is not racing.", "Give it more budget first.")
         await self._racing[team][0].hint(title, body)
+
+    def retake(self, team: TeamState, agent: int) -> None:
+        if team.number not in self._racing:
+            raise UserError(f"Team {team.number} is not racing.", "Try again in a moment.")
+        self._retakes[team.number][agent] += 1
+        self._racing[team.number][0].direct(self._control(team), at_work(team))
 
     @contextlib.asynccontextmanager
     async def teams_stopped(self) -> AsyncIterator[None]:
@@ -82,7 +90,8 @@ class TeamSupervisor:
     def _control(self, team: TeamState) -> TeamControl:
         # Only a request can find that a server is back, so that pause holds none up.
         paused = bool(self._state.pauses.keys() - {"server"})
-        return TeamControl(spec=team.spec, paused=paused, steps=self._steps)
+        retakes = dict(self._retakes[team.number])
+        return TeamControl(spec=team.spec, paused=paused, steps=self._steps, retakes=retakes)
 
 
 def _is_still(team: TeamState) -> bool:

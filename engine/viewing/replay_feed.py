@@ -1,6 +1,7 @@
 """Play a run's log back, on the race's own clock."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Iterator
 
@@ -9,7 +10,10 @@ from teamrace.engine.record.log import EventLog, Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.threads import in_thread
+from teamrace.engine.units import parse_duration
 from teamrace.engine.viewing.feed import Feed
+from teamrace.engine.viewing.pacing import Pacing
+from teamrace.verifiers.common.errors import UserError
 
 SPEEDS = (0.25, 0.5, 1, 2, 5, 10, 30, 100, 300, 1000)
 WATCHABLE_SECONDS = 300
@@ -17,17 +21,33 @@ WATCHABLE_SECONDS = 300
 
 _TICK_SECONDS = 0.05
 _CHECKPOINTS = 20
+_SHORTEST, _LONGEST = 1, 86_400
+
+
+def length_in_seconds(text: str) -> float:
+    """The length of a replay, as a user writes it."""
+    with contextlib.suppress(ValueError):
+        if _SHORTEST <= (seconds := parse_duration(text)) <= _LONGEST:
+            return seconds
+    raise UserError(f'A replay cannot last "{text}".', "Give 1s to 24h, as in 90s or 5m.")
 
 
 class ReplayFeed(Feed):
     folder: RunFolder
 
-    def __init__(self, folder: RunFolder, speed: float | None = None) -> None:
+    def __init__(
+        self, folder: RunFolder, speed: float | None = None, length: float | None = None
+    ) -> None:
+        """With `length`, it lasts that many seconds, and `speed` is a factor on that pace."""
         super().__init__(folder)
         self.whole = folder.state()
         """As the run stood when the replay began."""
         enough = (s for s in SPEEDS if s >= 1 and self.whole.raced / s <= WATCHABLE_SECONDS)
-        self.speed = speed or next(enough, SPEEDS[-1])
+        self.speed = speed or (1 if length else next(enough, SPEEDS[-1]))
+        self.pacing = Pacing.of_run(folder, self.whole, length) if length else None
+        self.provenance = ""
+        """What an audience should know of how the recording was made."""
+        self._shown = 0.0
         self.playing = True
         self.position = 0.0
         self._wanted: Callable[[RunState], bool] | None = None
@@ -38,6 +58,13 @@ class ReplayFeed(Feed):
     @property
     def at_end(self) -> bool:
         return self.state is not None and self.state.seq >= self.whole.seq
+
+    @property
+    def seconds_left(self) -> float | None:
+        """On the wall's clock, if the replay has a length."""
+        if not self.pacing:
+            return None
+        return max(0, self.pacing.length - self._show_time(self.pacing)) / self.speed
 
     def seek(self, seconds: float) -> None:
         self.position, self._wanted = min(max(0, seconds), self.whole.raced), None
@@ -53,6 +80,7 @@ class ReplayFeed(Feed):
     async def follow(self) -> None:
         """It never returns, since a replay at its end can be wound back."""
         with self.folder.open_log() as log:
+            self._rewind(log)  # An earlier screen may have followed it, through another connection.
             while True:
                 if self.state is None or self.state.raced > self.position:
                     self._rewind(log)
@@ -60,7 +88,21 @@ class ReplayFeed(Feed):
                 before = time.monotonic()
                 await asyncio.sleep(_TICK_SECONDS)
                 if self.playing and not self._wanted:
-                    self.seek(self.position + self.speed * (time.monotonic() - before))
+                    self.advance(time.monotonic() - before)
+
+    def advance(self, seconds: float) -> None:
+        """Move on by that much of the wall's time."""
+        if not self.pacing:
+            self.seek(self.position + self.speed * seconds)
+            return
+        self._shown = self._show_time(self.pacing) + self.speed * seconds
+        self.seek(self.pacing.race_time(self._shown))
+
+    def _show_time(self, pacing: Pacing) -> float:
+        """During a pause, the position alone cannot tell. After a seek, it alone can."""
+        if pacing.race_time(self._shown) == self.position:
+            return self._shown
+        return pacing.show_time(self.position)
 
     async def find(self, query: Query) -> list[AnyEvent]:
         """Nothing that is still to come."""

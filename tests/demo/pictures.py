@@ -43,7 +43,7 @@ async def stills(folder):
 async def animation(folder):
     """The demonstration: its opening card, the race in even steps, and the story."""
     feed, command = demo_feed(), ["convert"]
-    async with TeamraceApp(feed, is_demo=True).run_test(size=(110, 32)) as pilot:
+    async with TeamraceApp(feed, is_presented=True).run_test(size=(110, 32)) as pilot:
 
         async def frame(seconds):
             await pilot.pause(1)

@@ -29,7 +29,7 @@ from teamrace.tui.cli.flags import flag_name, flags_of_keys, given_settings
 from teamrace.tui.cli.grouped_help import GroupedCommand
 from teamrace.tui.cli.progress_lines import DraftLines
 from teamrace.tui.cli.terminal_prompter import TerminalPrompter
-from teamrace.tui.editor import edit_folder
+from teamrace.tui.editor import edit_files
 from teamrace.verifiers.common.errors import UserError
 
 _QUESTION = "Press enter to accept, e to edit the files or q to quit. Or say what to change"
@@ -139,7 +139,7 @@ def _ask_about(review: Review) -> Draft | Launch:
         if reply.lower() not in _EDIT:
             return review.ask_for_change(reply, flag_name, TerminalPrompter(may_ask=True))
         try:
-            edit_folder(review.editable_copy())
+            edit_files(review.editable_copy())
         except UserError as error:
             output.tell(f"Error: {error}", "red")
         else:

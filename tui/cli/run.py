@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from teamrace.engine.config.config_file import build_config
+from teamrace.engine.record.events import BY_A_PERSON
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.tui.cli import arguments, options, output
@@ -91,7 +92,7 @@ def start(
     defaults: dict[str, Any] | None = None,
     tasks: Sequence[str] = (),
     *,
-    is_demo: bool = False,
+    is_presented: bool = False,
 ) -> NoReturn:
     """`flags` are those of `options.for_a_new_run`, and any further settings.
 
@@ -122,17 +123,21 @@ def start(
 
         draft_benchmark(need, config, prompter, may_ask=not (yes or as_json))
         launch = prepare_run(config, prompter, out, earlier)
-    _race(launch, headless=headless, as_json=as_json, is_demo=is_demo)
+    _race(launch, headless=headless, as_json=as_json, is_presented=is_presented)
 
 
-def _race(launch: "Launch", *, headless: bool, as_json: bool, is_demo: bool = False) -> NoReturn:
+def _race(
+    launch: "Launch", *, headless: bool, as_json: bool, is_presented: bool = False
+) -> NoReturn:
     """Without the app, the engine runs in this process, so that a signal reaches it."""
     from teamrace.engine.client.launch import start_detached
     from teamrace.engine.run.engine_start import run_here
 
-    if output.has_terminal() and not (headless or as_json):
-        open_app(start_detached(launch), is_demo=is_demo)
     folder = RunFolder(launch.folder)
+    if output.has_terminal() and not (headless or as_json):
+        if is_presented:  # The opening card continues it.
+            folder.amend([BY_A_PERSON])
+        open_app(start_detached(launch), is_presented=is_presented)
     asyncio.run(run_here(launch, ProgressLines(folder)))
     os.close(launch.lock)
     conclude(folder, as_json=as_json)

@@ -25,11 +25,11 @@ def require_terminal(
         raise UserError("The app needs a terminal.", otherwise)
 
 
-def open_app(source: "RunFolder | Feed | None", *, is_demo: bool = False) -> NoReturn:
+def open_app(source: "RunFolder | Feed | None", *, is_presented: bool = False) -> NoReturn:
     from teamrace.tui.app import TeamraceApp
 
     require_terminal()
-    app = TeamraceApp(source, is_demo=is_demo)
+    app = TeamraceApp(source, is_presented=is_presented)
     app.run()
     if app.return_code or not app.folder:
         sys.exit(app.return_code)

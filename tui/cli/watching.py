@@ -73,11 +73,16 @@ def share(run: str, as_json: bool) -> None:
 @click.command()
 @arguments.run_or_latest
 @click.option("--speed", type=click.FloatRange(0.01, 100_000), metavar="N", help="Times real time.")
-def replay(run: str | None, speed: float | None) -> None:
+@click.option("--length", metavar="5m", help="Fit it into this time, pausing at each record.")
+@click.option("--present", is_flag=True, help="With an opening card, captions and the story.")
+def replay(run: str | None, speed: float | None, length: str | None, present: bool) -> None:
     """Play a run back in the live screens, by default the latest."""
-    from teamrace.engine.viewing.replay_feed import ReplayFeed
+    from teamrace.engine.viewing.replay_feed import ReplayFeed, length_in_seconds
 
-    open_app(ReplayFeed(arguments.named_or_latest(run), speed))
+    if speed and length is not None:
+        raise UserError("--speed and --length both set the pace.", "Give one of them.")
+    seconds = None if length is None else length_in_seconds(length)
+    open_app(ReplayFeed(arguments.named_or_latest(run), speed, seconds), is_presented=present)
 
 
 @click.command(cls=GroupedCommand)
@@ -94,8 +99,8 @@ def demo(live: bool, **flags: Any) -> None:
     if live:
         from teamrace.tui.cli.run import start
 
-        start(flags, defaults=LIVE_SETTINGS, is_demo=True)
+        start(flags, defaults=LIVE_SETTINGS, is_presented=True)
     if any(flags.values()):
         raise UserError("The recorded demonstration has no settings.", "Add --live.")
     require_terminal("`teamrace demo --live` works without one.")
-    open_app(demo_feed(), is_demo=True)
+    open_app(demo_feed(), is_presented=True)

@@ -65,7 +65,7 @@ def event_blocks(event: events.AnyEvent, palette: Palette) -> Iterator[Renderabl
     colours = palette.colours
     match event:
         case events.Message():
-            is_own = event.kind == "program" or event.beginning
+            is_own = event.kind == "program" or (event.beginning and not event.is_retake)
             yield Text(f"– {'its program' if is_own else 'teamrace'}", f"bold {colours.secondary}")
             yield _indented(event.text, colours.secondary)
         case events.Turn():

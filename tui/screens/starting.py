@@ -16,6 +16,7 @@ from textual.screen import ModalScreen
 from textual.widgets import ProgressBar, Static
 
 from teamrace.engine.client.checked_task import CheckedTask
+from teamrace.engine.client.control import stop_run
 from teamrace.engine.client.found_commands import NeedsBenchmarkError
 from teamrace.engine.client.launch import start_detached
 from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
@@ -57,8 +58,10 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     DEFAULT_CLASSES = "dialog"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RunConfig, replaces: RunFolder | None = None) -> None:
+        """The run that it `replaces` is stopped first, since a local model fits only once."""
         super().__init__()
+        self._replaces = replaces
         self._config = config
 
     def compose(self) -> ComposeResult:
@@ -79,6 +82,8 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     async def _start(self) -> None:
         folder = None
         try:
+            if self._replaces and self._replaces.engine_alive():
+                await stop_run(self._replaces)
             folder = await in_thread(lambda: start_detached(self._prepare()))
         except UserError as error:
             await self.app.push_screen_wait(_dialog("Cannot start", str(error), [BACK]))

@@ -4,6 +4,7 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
+from teamrace.engine.units import format_duration
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui import wording
 
@@ -22,8 +23,11 @@ class ReplayBar(Widget):
         bests = {min(cells - 1, int(cells * step.time / total)) for step in feed.whole.history}
         marks = ["★" if n in bests else "━" if n < played else "─" for n in range(cells)]
         sign = "■" if feed.at_end else "▶" if feed.playing else "‖"
+        pace = f"replay {feed.speed:g}×"
+        if (left := feed.seconds_left) and not feed.at_end:
+            pace = f"{format_duration(max(1, round(left)))} left"
         return Content.assemble(
-            (f"{sign} replay {feed.speed:g}×".ljust(_HEAD - 9), "bold"),
+            (f"{sign} {pace}".ljust(_HEAD - 9), "bold"),
             f"{wording.clock(feed.position):>8} ",
             ("".join(marks[:played]), "$primary"),
             ("".join(marks[played:]), "$secondary"),

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from textual import work
 from textual.app import ComposeResult
 from textual.await_remove import AwaitRemove
+from textual.css.query import NoMatches
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
@@ -36,7 +37,9 @@ View = Literal[
     "forum",
     "lineage",
     "live",
+    "own_answer",
     "plot",
+    "present",
     "report",
     "rescore",
     "search",
@@ -110,7 +113,7 @@ class FeedScreen(Screen[None]):
         """The labels of those that the key bar shows before all others."""
         state = self.feed.state
         if state and state.config.debug:
-            return ["Continue", "Pause", "Step", "Breakpoints", "Score again"]
+            return ["Continue", "Pause", "Step", "Retake", "Edit the text", "Edit the scorer"]
         return ["Story", "Result"] if state and state.ended else []
 
     def banner_lines(self) -> list[str]:
@@ -199,5 +202,8 @@ class FeedScreen(Screen[None]):
             await self.load()
         except UserError as error:
             self.tell(error, is_error=True)
+        except NoMatches:  # An app that is closing removes the widgets before it ends the workers.
+            if self.app.is_running:
+                raise
         finally:
             self._is_loading = False

@@ -122,12 +122,16 @@ class LiveScreen(RunScreen):
         self._grid.show(self.feed, self.focus_on.team)
         if not self._has_begun:
             self._has_begun = True
-            self._greet()
             self._ring_for_news()
-            if self.state.config.debug or self.state.config.drafting:
-                self.open("agent")
-            elif self.state.config.is_comparison:
-                self.open("arms")
+            self.begin()
+
+    def begin(self) -> None:
+        """It is called once, when the run is first shown."""
+        self._greet()
+        if self.state.config.debug or self.state.config.drafting:
+            self.open("agent")
+        elif self.state.config.is_comparison:
+            self.open("arms")
 
     def version(self) -> object:
         plot = self._plot

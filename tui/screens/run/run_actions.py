@@ -13,7 +13,7 @@ from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui import wording
 from teamrace.tui.messages import GoHome, Watch
-from teamrace.tui.screens.run import leaving, steering
+from teamrace.tui.screens.run import leaving, presenting, steering, task_edits
 from teamrace.tui.screens.run.feed_screen import FeedScreen, View
 from teamrace.tui.screens.run.steering import send
 
@@ -94,6 +94,27 @@ def has_log(screen: FeedScreen) -> bool:
     return _has_folder(screen) or (screen.feed.state is not None and screen.feed.is_live)
 
 
+def _may_retake(screen: FeedScreen) -> bool:
+    """It acts on one agent, so it is offered where one is shown."""
+    return _is_paused(screen) and screen.is_showing("agent") and screen.team.spec.is_built_in
+
+
+def _may_edit(name: str, screen: FeedScreen) -> bool:
+    return _is_local(screen) and task_edits.own_file(screen.state, name) is not None
+
+
+def _is_debugged(screen: FeedScreen) -> bool:
+    return _is_local(screen) and screen.state.config.debug
+
+
+def _is_presented(screen: FeedScreen) -> bool:
+    return screen.is_showing("present")
+
+
+def _may_present(screen: FeedScreen) -> bool:
+    return has_log(screen) and not _is_presented(screen)
+
+
 def _opening(
     keys: str, view: View, label: str, help: str, when: Condition, *, is_main: bool = False
 ) -> Action:
@@ -151,6 +172,8 @@ ACTIONS = [
            partial(send, verb="continue"), _is_paused, is_main=True),
     Action("n", "Step", "Let each paused agent take one turn",
            partial(send, verb="step"), _is_paused, is_main=True),
+    Action("u", "Retake", "Have this agent take its last turn again. It counts as help",
+           steering.retake, _may_retake),
     Action("k", "Breakpoints", "Break on an invalid verdict, an error or a best",
            steering.set_breakpoints, _may_steer),
     Action("m", "Hint", "Post a hint to this team's forum", steering.give_hint, _may_steer_team),
@@ -188,6 +211,19 @@ ACTIONS = [
     _opening("R", "rescore", "Score again", "Score all submissions with the scorer as it is now",
              _is_local),
 
+    Action("E", "Edit the text", "Open the task's text in your editor",
+           task_edits.edit_text, partial(_may_edit, task_edits.TEXT)),
+    Action("S", "Edit the scorer", "Open the scorer in your editor, and see the new scores",
+           task_edits.edit_scorer, partial(_may_edit, task_edits.SCORER)),
+    _opening("O", "own_answer", "Try an answer", "Have the scorer judge an answer of your own",
+             _is_local),
+    Action("ctrl+r", "Restart", "Start the agent afresh, with the task as it is now",
+           task_edits.restart, _is_debugged),
+
+    Action("P", "Present", "Show it to an audience, with a card, captions and the story",
+           presenting.present, _may_present),
+    Action("P", "Stop presenting", "Go back to the ordinary screens",
+           presenting.stop_presenting, _is_presented),
     Action("w", "Share", "Let another terminal or machine watch",
            leaving.share, lambda screen: _is_local(screen) and _may_steer(screen)),
     Action("r", "Result", "Show the result, or resume the run",

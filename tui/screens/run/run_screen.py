@@ -11,12 +11,23 @@ from teamrace.tui.screens.actions import HELP
 from teamrace.tui.screens.run import leaving
 from teamrace.tui.screens.run.feed_screen import FeedScreen, Focus, View
 from teamrace.tui.screens.run.run_actions import ACTIONS, has_log
+from teamrace.tui.screens.run.task_edits import has_newer_text
 
 SOURCE = Binding("enter", "source", "Source", priority=True, tooltip="Go to the turn behind this")
 """For a screen that has a `chosen_event`."""
 
 _BY_LABEL = {action.label: action for action in ACTIONS}
-_NOT_FOR_A_DRAFT = {"Best", "Forum", "Lineage", "Story", "Plot", "Score again"}
+_NOT_FOR_A_DRAFT = {
+    "Best",
+    "Forum",
+    "Lineage",
+    "Story",
+    "Plot",
+    "Score again",
+    "Present",
+    "Try an answer",
+    "Compare",
+}
 
 
 class RunScreen(FeedScreen):
@@ -29,6 +40,12 @@ class RunScreen(FeedScreen):
     def chosen_event(self) -> events.AnyEvent | None:
         """What the cursor is on."""
         return None
+
+    def banner_lines(self) -> list[str]:
+        lines = super().banner_lines()
+        if self.state.config.debug and self.feed.may_command and has_newer_text(self.state):
+            lines.append("task.md has changed. ctrl+r restarts the agent with it.")
+        return lines
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "do":

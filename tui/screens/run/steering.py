@@ -33,6 +33,10 @@ async def send(screen: FeedScreen, verb: Verb, **details: Any) -> bool:
     return True
 
 
+async def retake(screen: FeedScreen) -> None:
+    await send(screen, "retake", team=screen.team.number, agent=screen.focus_on.agent)
+
+
 def set_breakpoints(screen: FeedScreen) -> None:
     async def set_them(values: Values) -> None:
         chosen = [name for name in _BREAKPOINTS if name in values]

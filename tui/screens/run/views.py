@@ -9,7 +9,9 @@ from teamrace.tui.screens.run.files_screen import FilesScreen
 from teamrace.tui.screens.run.forum_screen import ForumScreen
 from teamrace.tui.screens.run.lineage_screen import LineageScreen
 from teamrace.tui.screens.run.live_screen import LiveScreen
+from teamrace.tui.screens.run.own_answer_screen import OwnAnswerScreen
 from teamrace.tui.screens.run.plot_screen import PlotScreen
+from teamrace.tui.screens.run.present_screen import PresentScreen
 from teamrace.tui.screens.run.report_screen import ReportScreen
 from teamrace.tui.screens.run.rescore_screen import RescoreScreen
 from teamrace.tui.screens.run.search_screen import SearchScreen
@@ -25,7 +27,9 @@ SCREENS: Screens = {
     "forum": ForumScreen,
     "lineage": LineageScreen,
     "live": LiveScreen,
+    "own_answer": OwnAnswerScreen,
     "plot": PlotScreen,
+    "present": PresentScreen,
     "report": ReportScreen,
     "rescore": RescoreScreen,
     "search": SearchScreen,
