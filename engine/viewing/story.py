@@ -1,6 +1,5 @@
 """What happened in a run, gathered from its log."""
 
-import contextlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,9 +10,8 @@ from teamrace.engine.record import events
 from teamrace.engine.record.log import EventLog, Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState, Step, TeamState
-from teamrace.engine.viewing.answer_text import answer_text, difference
+from teamrace.engine.viewing.answers import Finding, finding_of
 from teamrace.engine.viewing.lineage import TYPES, Link, lineage
-from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.text import shorten
 
 MOST_TEAMS, MOST_POSTS, MOST_GAINS, MOST_FAULTS = 40, 6, 4, 3
@@ -53,11 +51,9 @@ class TeamStory:
 @dataclass(frozen=True)
 class Story:
     state: RunState
-    verdict: events.VerdictGiven | None
-    answer: str
-    changes: str
-    """From the best before it. A patch has none, since it is a diff already."""
+    finding: Finding | None
     chain: list[Link]
+    """How the best came about. It is empty if no team gave it."""
     teams: list[TeamStory]
     """The leading ones, best first."""
 
@@ -66,30 +62,18 @@ def story_of(folder: RunFolder, state: RunState) -> Story:
     """Up to `state`, which may be a moment of a live run or of a replay."""
     with folder.open_log() as log:
         teams = [_team_story(log, team, state.seq) for team in state.ranking()[:MOST_TEAMS]]
-        best = state.best
-        if not best or best.origin != "submission":
-            return Story(state, None, "", "", [], teams)
-        found = log.find(Query(types=TYPES, team=best.team, until=best.seq))
-        found += log.find(Query(types=["scores_cleared"], until=best.seq))
-        chain = lineage(sorted(found, key=lambda event: event.seq), state.task.goal, best.seq)
-        verdict, changes = _verdict(log, best.seq), ""
-        answer = _text_of(folder, verdict)
-        if not state.config.is_repository:
-            for step in state.history[-2:-1]:
-                changes = difference(_text_of(folder, _verdict(log, step.seq)), answer)
-    return Story(state, verdict, answer, changes, chain, teams)
+        chain = []
+        if (best := state.best) and best.origin == "submission":
+            found = log.find(Query(types=TYPES, team=best.team, until=best.seq))
+            found += log.find(Query(types=["scores_cleared"], until=best.seq))
+            chain = lineage(sorted(found, key=lambda event: event.seq), state.task.goal, best.seq)
+    return Story(state, finding_of(folder, state), chain, teams)
 
 
 def _verdict(log: EventLog, seq: int) -> events.VerdictGiven:
     verdict = log.at(seq)
     assert isinstance(verdict, events.VerdictGiven)
     return verdict
-
-
-def _text_of(folder: RunFolder, verdict: events.VerdictGiven) -> str:
-    with contextlib.suppress(UserError):
-        return answer_text(verdict.path, folder.answer(verdict.path, verdict.sha256))
-    return f"{verdict.path} is missing, or was changed after it was scored."
 
 
 def _team_story(log: EventLog, team: TeamState, until: int) -> TeamStory:

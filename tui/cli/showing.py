@@ -75,6 +75,7 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
         output.say(f"Spent:  {wording.spending(state.spent)}")
         if result := state.board.result:
             output.say(f"Answer: {folder.path / result.file}")
+            _say_how_it_was_found(folder, state)
         if apply := wording.how_to_apply(folder, state):
             output.say(f"Patch:  {wording.what_it_touches(folder, state)}\nApply:  {apply}")
         if wording.can_combine(state) and result is not state.board.combined:
@@ -87,6 +88,19 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
     if state.status != "finished" and not as_json:
         output.say(f"Go on:  {wording.command('resume', folder)}")
     sys.exit(1 if state.status == "failed" else 0)
+
+
+def _say_how_it_was_found(folder: RunFolder, state: RunState) -> None:
+    from teamrace.engine.viewing.answers import finding_of
+
+    finding = finding_of(folder, state)
+    if not (finding and (program := finding.program)):
+        return
+    if program.is_inline:
+        output.say("Found:  by a command, which the story shows")
+    else:
+        export = f"{wording.command('export', folder)} --files FOLDER"
+        output.say(f"Found:  by {', '.join(program.files)}. To get the files: {export}")
 
 
 def _report_of(folder: RunFolder, state: RunState) -> "Report | None":

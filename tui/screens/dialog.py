@@ -30,9 +30,14 @@ class Dialog(ModalScreen[str]):
         with VerticalScroll(can_focus=False) as box:
             box.border_title = Content(self.heading)
             yield Static(self._text)
+            yield from self.extras()
             with Horizontal(classes="buttons"):
                 for label in self._buttons:
                     yield Button(Content(label), name=label, compact=True)
+
+    def extras(self) -> ComposeResult:
+        """What a subclass shows between the text and the buttons."""
+        yield from ()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.name)

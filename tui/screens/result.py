@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -9,24 +10,31 @@ from textual.widgets import Static
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
+from teamrace.engine.viewing.answers import Finding
 from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
+from teamrace.tui.widgets.finding_preview import FindingPreview
 
 REPORT, STORY = "Report", "Story"
 COMBINE = "Combine"
+BEST = "Best"
 PANES, RESUME, NEW_RACE, QUIT = "Look around", "Resume", "New race", "Quit"
 
 _USUAL_WIDTH, _FRAME = 78, 6
+_OTHER_ROWS = 8
+"""The frame, the buttons and the gaps around the preview."""
+_LEAST_PREVIEW, _MOST_PREVIEW = 5, 16
 
 
 class ResultScreen(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", f"dismiss({QUIT!r})", "Quit"),
         Binding("n", f"dismiss({NEW_RACE!r})", "New race"),
+        Binding("b", f"dismiss({BEST!r})", "Best"),
         Binding("c", "copy", "Copy the path"),
     ]
 
-    def __init__(self, folder: RunFolder, state: RunState) -> None:
+    def __init__(self, folder: RunFolder, state: RunState, finding: Finding | None) -> None:
         title = f"The run {state.status}" if state.ended else "The run was lost"
         first = [REPORT] if state.config.is_comparison and state.ended else []
         if wording.can_combine(state):
@@ -36,6 +44,11 @@ class ResultScreen(Dialog):
         self._path = str(folder.path / result.file) if result else ""
         self._apply = wording.how_to_apply(folder, state)
         super().__init__(title, self._report, [*first, STORY, PANES, RESUME, NEW_RACE, QUIT])
+        self._preview = FindingPreview(finding) if finding else None
+
+    def extras(self) -> ComposeResult:
+        if self._preview:
+            yield self._preview
 
     def on_resize(self) -> None:
         """The box grows to hold the path on one line. Where it cannot, the path's start is cut."""
@@ -51,7 +64,12 @@ class ResultScreen(Dialog):
             shown = f"…{text[1 - room :]}" if is_cut else text
             lines += [Content.styled(label, "$secondary"), Content(wording.harmless(shown))]
         self.query_one(VerticalScroll).styles.width = width
-        self.query_one(Static).update(Content("\n").join(lines))
+        content = Content("\n").join(lines)
+        self.query_one(Static).update(content)
+        if self._preview:
+            spare = self.size.height - _OTHER_ROWS - content.get_height({}, room)
+            self._preview.display = spare >= _LEAST_PREVIEW
+            self._preview.styles.height = max(0, min(spare, _MOST_PREVIEW))
 
     def action_copy(self) -> None:
         if self._path:

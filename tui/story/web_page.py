@@ -6,8 +6,11 @@ from typing import Any
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState
 from teamrace.engine.units import format_duration
+from teamrace.engine.viewing.answers import Finding
+from teamrace.engine.viewing.program import is_code
 from teamrace.engine.viewing.story import Story
 from teamrace.tui import themes, wording
+from teamrace.tui.answer_words import how_found, program_parts
 from teamrace.tui.drawing.answer_picture import bounds_of, sampled
 from teamrace.tui.drawing.chart import TIME_STEPS, are_whole, round_ticks
 from teamrace.tui.drawing.gap_scale import gap_scale, stairs
@@ -23,20 +26,18 @@ _SIDE, _FIELD_CELLS = 400, 64
 
 
 def story_page(story: Story) -> str:
-    state, verdict, palette = story.state, story.verdict, themes.load_themes()[0]["light"]
+    state = story.state
+    palette = themes.load_themes()[0]["light"]
     about_chain, links = sentences.chain(story)
-    is_patch = state.config.is_repository
+    picture = story.finding.answer.picture if story.finding else None
     return rendered(
         "story/story.html",
         title=sentences.title(state),
         label=state.config.label,
         opening=sentences.opening(state),
         plot=_plot(state),
-        picture=_picture(verdict.picture) if verdict and verdict.picture else None,
-        answer_name=PurePosixPath(verdict.file).name if verdict else "",
-        answer="" if is_patch else story.answer,
-        is_patch=is_patch,
-        changes=(story.answer if is_patch else story.changes).splitlines()[:_LONGEST_DIFF],
+        picture=_picture(picture) if picture else None,
+        finding=_finding(state, story.finding) if story.finding else None,
         about_chain=about_chain,
         chain=[
             (wording.clock(link.event.elapsed or 0), sign, words, _body(link.event))
@@ -46,6 +47,19 @@ def story_page(story: Story) -> str:
         untold=sentences.untold(story),
         colour=palette.team,
     )
+
+
+def _finding(state: RunState, finding: Finding) -> dict[str, Any]:
+    answer = finding.answer
+    is_its_own_program = is_code(answer.file) and not answer.is_head_start
+    is_patch = state.config.is_repository
+    return {
+        "name": PurePosixPath(answer.file).name,
+        "text": "" if is_patch else finding.text,
+        "patch": finding.text.splitlines()[:_LONGEST_DIFF] if is_patch else [],
+        "how": "" if is_its_own_program else how_found(state, answer, finding.program),
+        "program": program_parts(finding.program) if finding.program else [],
+    }
 
 
 def _body(event: events.AnyEvent) -> str:

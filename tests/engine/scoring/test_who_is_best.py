@@ -48,7 +48,7 @@ async def test_the_steady_5_wins_when_every_9_falls_at_the_end(tmp_path, monkeyp
     assert results.best_answer(race.folder, state) == b"5"
     assert [step.score for step in state.history] == [5]
     assert (state.teams[0].valid, state.board.pending) == (1 + nines, {})
-    assert story_of(race.folder, state).answer == "5"
+    assert story_of(race.folder, state).finding.text == "5"
     assert ("9 was set aside" in wording.best(state)) == (later is None)
 
 
@@ -63,7 +63,9 @@ async def test_a_head_start_stays_the_best_until_a_team_beats_it(tmp_path):
     assert (summary["best"]["score"], summary["best"]["team"]) == (40, None)
     assert summary["teams"][0]["best"] == 23
     assert "run_best" not in [line.kind for line in state.teams[0].activity]
-    assert "Team 1 came closest, with 23" in story_page(story_of(second.folder, state))
+    page = story_page(story_of(second.folder, state))
+    assert "Team 1 came closest, with 23" in page
+    assert "<pre>40</pre>" in page
     assert json.loads(teamrace("export", second.folder.path, "--best").stdout) == {"value": 40}
     teamrace("export", second.folder.path, "--files", tmp_path / "files")
     assert [file.read_text() for file in (tmp_path / "files").iterdir()] == ['{"value": 40}']

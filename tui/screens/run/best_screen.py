@@ -1,4 +1,4 @@
-"""The best answer, and each best before it: as a picture, as source, and as a diff."""
+"""The best answer, and each best before it: as a picture, as source, as a diff, and its program."""
 
 from pathlib import PurePosixPath
 from typing import ClassVar
@@ -12,20 +12,22 @@ from textual.content import Content
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.state import Step
 from teamrace.engine.scoring.candidate import Candidate
-from teamrace.engine.threads import in_thread
-from teamrace.engine.viewing.answer_text import answer_text, difference
+from teamrace.engine.viewing.answers import Answer
 from teamrace.tui import wording
-from teamrace.tui.drawing import prose
+from teamrace.tui.answer_words import author
 from teamrace.tui.drawing.answer_picture import Drawn
 from teamrace.tui.review_words import accusations
+from teamrace.tui.screens.run import answer_tabs
 from teamrace.tui.screens.run.run_screen import SOURCE, RunScreen
 from teamrace.tui.widgets.tab_row import TabRow, tab_bindings
 from teamrace.tui.widgets.text_view import TextView
+from teamrace.verifiers.common.errors import UserError
 
 _TABS = {
     "Picture": "Show the answer's picture",
     "Source": "Show the answer's source",
     "Diff": "Show how it differs from the best before it",
+    "Program": "Show the program that made it",
 }
 
 
@@ -57,85 +59,95 @@ class BestScreen(RunScreen):
 
     _back = 0
     _of_team = False
-    _answer: tuple[VerdictGiven, bytes] | None = None
+    _answer: Answer | None = None
 
     def body(self) -> ComposeResult:
         yield TabRow([*_TABS])
         yield TextView()
 
     def chosen_event(self) -> VerdictGiven | None:
-        return self._answer[0] if self._answer else None
+        return self._answer.verdict if self._answer else None
 
     def version(self) -> object:
         layout = self.query_one(TabRow).active, self.query_one(TextView).size
-        return self._steps[-2:], len(self.state.board.reviews), layout
+        return self._shown[-2:], len(self.state.board.reviews), layout
 
     @property
-    def _steps(self) -> list[Step]:
-        history = (self.team if self._of_team else self.state).history
-        return history[: max(1, len(history) - self._back)]
+    def _bests(self) -> list[Step | Candidate]:
+        """In order. The run's begin with any head start, and end with any combined changes."""
+        if self._of_team:
+            return [*self.team.history]
+        board = self.state.board
+        start = board.head_start if board.start is board.head_start else None
+        bests: list[Step | Candidate] = [*filter(None, [start]), *self.state.history]
+        if board.combined and board.result is board.combined:
+            bests.append(board.combined)
+        return bests
+
+    @property
+    def _shown(self) -> list[Step | Candidate]:
+        bests = self._bests
+        return bests[: max(1, len(bests) - self._back)]
 
     async def load(self) -> None:
-        view, tabs, steps = self.query_one(TextView), self.query_one(TabRow), self._steps
-        is_first, whose = (
-            self._answer is None,
-            f"Team {self.team.number}'s" if self._of_team else "The run's",
-        )
-        self._answer = await self._fetch(steps[-1]) if steps else None
-        if not self._answer:
+        view = self.query_one(TextView)
+        tabs = self.query_one(TabRow)
+        bests = self._shown
+        is_first = self._answer is None
+        whose = f"Team {self.team.number}'s" if self._of_team else "The run's"
+        self._answer = answer = await self._fetch(bests[-1]) if bests else None
+        if not answer:
             view.border_title = f"{whose} best"
-            is_head_start = self.state.best and not self._of_team
-            text = wording.best(self.state) if is_head_start else "There is no valid answer yet."
-            checked = wording.checked(self.state) if is_head_start else []
-            view.show([Text(wording.harmless("\n".join([text, *checked])))])
+            view.show([Text("There is no valid answer yet.")])
             return
-        verdict = self._answer[0]
-        if is_first and not verdict.picture and tabs.active == "picture":
+        if is_first and not answer.picture and tabs.active == "picture":
             tabs.active = "source"
-        count = len((self.team if self._of_team else self.state).history)
+        last = bests[-1]
+        when = f", at {wording.clock(last.time)}" if isinstance(last, Step) else ""
         view.border_title = Content.assemble(
-            f"{whose} best {len(steps)} of {count}: ",
-            (repr(steps[-1].score), "bold $accent"),
-            f" · team {verdict.team}, agent {verdict.agent}, at {wording.clock(steps[-1].time)}",
+            f"{whose} best {len(bests)} of {len(self._bests)}: ",
+            (repr(last.score), "bold $accent"),
+            f" · {author(answer)}{when}",
         )
-        unseen = self.state.unseen_of(verdict)
+        unseen = self.state.unseen_of(answer.verdict)
         view.border_subtitle = f"on unseen cases: {wording.score(unseen.score)}" if unseen else ""
-        block = await self._block(tabs.active, *self._answer, steps[-2:-1])
-        view.show([block] if tabs.active == "picture" else [*self._checks(verdict), block])
+        blocks = await self._blocks(tabs.active, answer, bests[-2:-1])
+        view.show(blocks if tabs.active == "picture" else [*self._checks(last, answer), *blocks])
 
-    def _checks(self, verdict: VerdictGiven) -> list[Text]:
+    def _checks(self, best: Step | Candidate, answer: Answer) -> list[Text]:
         """The scoreboard's candidate has the checks that were made at the end too."""
-        known = self.state.board.teams.get(verdict.team, {}).get(verdict.path)
-        sentences = wording.checked(self.state, known or Candidate.of(verdict, verdict.score or 0))
+        known = best if isinstance(best, Candidate) else None
+        if verdict := answer.verdict:
+            known = self.state.board.teams.get(verdict.team, {}).get(verdict.path)
+            known = known or Candidate.of(verdict, best.score)
+        sentences = wording.checked(self.state, known)
         if not self._back:
             sentences = [*(f"⚠ {each}" for each in accusations(self.state)), *sentences]
         return [Text(wording.harmless("\n".join([*sentences, ""])))] if sentences else []
 
-    async def _block(
-        self, tab: str, verdict: VerdictGiven, data: bytes, before: list[Step]
-    ) -> RenderableType:
-        palette, file = self.palette, verdict.file
+    async def _blocks(
+        self, tab: str, answer: Answer, before: list[Step | Candidate]
+    ) -> list[RenderableType]:
         if tab == "picture":
             height = self.query_one(TextView).scrollable_content_region.height
-            return (
-                Drawn(verdict.picture, palette.colours, height)
-                if verdict.picture
-                else Text("This task draws none.")
-            )
+            picture = answer.picture
+            return [
+                Drawn(picture, self.palette.colours, height) if picture else Text("It has none.")
+            ]
         if tab == "source":
-            return await in_thread(lambda: prose.source(answer_text(file, data), file, palette))
+            return [await answer_tabs.source(self, answer)]
+        if tab == "program":
+            return await answer_tabs.program(self, answer)
         if not (before and (earlier := await self._fetch(before[0]))):
-            return Text("This is the first best, so there is none before it.")
-        changes = await in_thread(
-            lambda: difference(answer_text(file, earlier[1]), answer_text(file, data))
-        )
-        heading = f"Against {before[0].score!r}, of team {earlier[0].team}\n"
-        return Text.assemble((heading, "bold"), prose.diff(changes, palette))
+            return [Text("This is the first best, so there is none before it.")]
+        heading = Text(f"Against {before[0].score!r}, of {author(earlier)}", "bold")
+        return [heading, await answer_tabs.diff(self, earlier, answer)]
 
-    async def _fetch(self, step: Step) -> tuple[VerdictGiven, bytes] | None:
-        if not isinstance(verdict := await self.feed.event(step.seq), VerdictGiven):
-            return None
-        return verdict, await self.feed.answer(verdict.path, verdict.sha256)
+    async def _fetch(self, best: Step | Candidate) -> Answer | None:
+        if isinstance(best, Candidate):
+            return Answer.of(self.state, best)
+        verdict = await self.feed.event(best.seq)
+        return Answer.judged(verdict) if isinstance(verdict, VerdictGiven) else None
 
     def on_tabs_tab_activated(self) -> None:
         self.repaint()
@@ -144,7 +156,7 @@ class BestScreen(RunScreen):
         self.query_one(TabRow).active = name
 
     def action_go_back(self, steps: int) -> None:
-        count = len((self.team if self._of_team else self.state).history)
+        count = len(self._bests)
         self._back = max(0, min(self._back + steps, count - 1))
         self.repaint()
 
@@ -153,8 +165,13 @@ class BestScreen(RunScreen):
         self._loaded = None
         self.repaint()
 
-    def action_save(self) -> None:
-        if self._answer:
-            verdict, data = self._answer
-            stem = f"best-{self.state.task.name}-{wording.score(verdict.score)}"
-            self.save_here(stem, PurePosixPath(verdict.file).suffix, data, "--best")
+    async def action_save(self) -> None:
+        if not (answer := self._answer):
+            return
+        try:
+            data = await self.feed.answer(answer.file, answer.sha256)
+        except UserError as error:
+            self.tell(error, is_error=True)
+            return
+        stem = f"best-{self.state.task.name}-{wording.score(answer.score)}"
+        self.save_here(stem, PurePosixPath(answer.file).suffix, data, "--best")

@@ -33,6 +33,7 @@ View = Literal[
     "arms",
     "best",
     "combine",
+    "compare",
     "files",
     "forum",
     "lineage",

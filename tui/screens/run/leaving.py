@@ -4,6 +4,7 @@ from textual.content import Content
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
+from teamrace.engine.viewing.answers import finding_of
 from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.tui import wording
 from teamrace.tui.messages import SetUp, Watch
@@ -33,7 +34,11 @@ async def show_result(screen: FeedScreen) -> None:
     assert folder
     if screen.state.config.drafting and await _show_draft(screen, folder):
         return
-    match await screen.app.push_screen_wait(result.ResultScreen(folder, screen.state)):
+    state = screen.state
+    finding = await in_thread(lambda: finding_of(folder, state))
+    match await screen.app.push_screen_wait(result.ResultScreen(folder, state, finding)):
+        case result.BEST if finding:
+            screen.open("best")
         case result.QUIT:
             screen.app.exit()
         case result.STORY:

@@ -13,10 +13,10 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.state import RunState
 from teamrace.engine.threads import in_thread
 from teamrace.engine.units import counted
+from teamrace.engine.viewing.answers import Answer
 from teamrace.engine.viewing.feed import Feed
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui import wording
@@ -102,12 +102,8 @@ class PresentScreen(LiveScreen):
         if best == self._drawn:
             return
         self._drawn = best
-        picture = None
-        if best and best.seq:
-            verdict = await self.feed.event(best.seq)
-            picture = verdict.picture if isinstance(verdict, VerdictGiven) else None
-        elif best and self.state.task.head_start:
-            picture = self.state.task.head_start.picture
+        event = await self.feed.event(best.seq) if best and best.team else None
+        picture = Answer.of(self.state, best, event).picture if best else None
         self._picture.picture = picture
         self._picture.display = bool(picture or not best)
         self._picture.refresh()

@@ -12,8 +12,11 @@ from textual.binding import Binding, BindingType
 
 from teamrace.engine.threads import in_thread
 from teamrace.engine.units import format_duration
+from teamrace.engine.viewing.answers import Finding
+from teamrace.engine.viewing.program import is_code
 from teamrace.engine.viewing.story import Story, story_of
 from teamrace.tui.drawing import prose
+from teamrace.tui.drawing.answer_blocks import excerpt, program_blocks
 from teamrace.tui.drawing.answer_picture import Drawn
 from teamrace.tui.drawing.chart import TIME_STEPS, Chart, Series, round_ticks
 from teamrace.tui.drawing.gap_scale import gap_scale, stairs
@@ -56,14 +59,20 @@ class StoryScreen(RunScreen):
         state, colours = story.state, self.palette.colours
         yield prose.plain(sentences.title(state), f"bold {colours.accent}")
         yield from (prose.plain(f"{text}\n") for text in sentences.opening(state))
-        if story.verdict:
-            rows = max(8, min(18, height // 2))
+        rows = max(8, min(18, height // 2))
+        if any(team.history for team in state.teams):
             yield from self._plot(story, min(width, 130), rows)
-            yield self._heading("The answer")
-            yield self._answer(story, rows)
+        if story.finding:
+            yield from self._finding(story.finding, rows)
+        if story.chain:
             about, links = sentences.chain(story)
             heading, lines = lineage_rows(links, colours, width)
-            yield from (self._heading("How it came about"), Text(f"{about}\n"), heading, *lines)
+            yield from (
+                self._heading("The steps that led to it"),
+                Text(f"{about}\n"),
+                heading,
+                *lines,
+            )
         yield self._heading("The teams")
         for chapter in sentences.chapters(story):
             yield prose.plain(chapter.heading, f"bold {self.palette.team(chapter.number)}")
@@ -95,17 +104,17 @@ class StoryScreen(RunScreen):
             caption += ", on a log scale of the gap to the best"
         return [Text(caption, faint), *chart.render(width, height)]
 
-    def _answer(self, story: Story, height: int) -> RenderableType:
-        assert story.verdict
-        if picture := story.verdict.picture:
-            return Drawn(picture, self.palette.colours, height)
-        lines = (story.changes or story.answer).split("\n")
-        text = "\n".join(lines[:_ANSWER_LINES])
-        if len(lines) > _ANSWER_LINES:
-            text += "\n… b shows the rest."
-        if story.changes:
-            return Text("Against the best before it:\n") + prose.diff(text, self.palette)
-        return prose.source(text, story.verdict.file, self.palette)
+    def _finding(self, finding: Finding, height: int) -> Iterator[RenderableType]:
+        answer = finding.answer
+        palette = self.palette
+        yield self._heading("The answer")
+        if answer.picture:
+            yield Drawn(answer.picture, palette.colours, height)
+        else:
+            yield excerpt(finding.text, answer.file, palette, _ANSWER_LINES)
+        if answer.is_head_start or not is_code(answer.file):
+            yield self._heading("How it was found")
+            yield from program_blocks(self.state, answer, finding.program, palette, _ANSWER_LINES)
 
     def action_save(self) -> None:
         from teamrace.tui.story.web_page import story_page

@@ -4,6 +4,7 @@ from teamrace.tui.screens.run.agent_screen import AgentScreen
 from teamrace.tui.screens.run.arms_screen import ArmsScreen
 from teamrace.tui.screens.run.best_screen import BestScreen
 from teamrace.tui.screens.run.combine_screen import CombineScreen
+from teamrace.tui.screens.run.compare_screen import CompareScreen
 from teamrace.tui.screens.run.feed_screen import Screens
 from teamrace.tui.screens.run.files_screen import FilesScreen
 from teamrace.tui.screens.run.forum_screen import ForumScreen
@@ -23,6 +24,7 @@ SCREENS: Screens = {
     "arms": ArmsScreen,
     "best": BestScreen,
     "combine": CombineScreen,
+    "compare": CompareScreen,
     "files": FilesScreen,
     "forum": ForumScreen,
     "lineage": LineageScreen,
