@@ -127,6 +127,8 @@ def budget(config: RunConfig) -> str:
 
 
 def spending(spent: Spent) -> str:
+    if spent.turns and not spent.output_tokens:
+        return f"{counted(spent.turns, 'turn')}, whose tokens were not counted"
     return (
         f"{counted(spent.turns, 'turn')}, {spent.output_tokens:,} tokens written, "
         f"{dollars(spent.dollars)} at the configured prices"

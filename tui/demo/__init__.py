@@ -1,4 +1,4 @@
-"""The demonstration. `tests/demo/record.py` made its recording."""
+"""The demonstration. `tests/demo/convert.py` made its recording."""
 
 import json
 from importlib import resources
@@ -11,6 +11,7 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.verifiers.common.app_folders import made_once
 
+RECORDED_SECONDS = 90
 LIVE_SETTINGS: dict[str, Any] = {
     "task": "circle-packing",
     "teams": 2,
@@ -26,16 +27,17 @@ LIVE_SETTINGS: dict[str, Any] = {
 
 
 def demo_feed() -> ReplayFeed:
-    """Each line of the recording is an event, with the text of any answer that it stored."""
+    """Each line of the recording is an event, with the text of any files that it stored."""
     text = (resources.files(__name__) / "recording.jsonl").read_text(encoding="utf-8")
 
     def unpack(path: Path) -> None:
         lines = [json.loads(line) for line in text.splitlines()]
         for line in lines:
-            if "answer" in line:
-                file = RunFolder(path).team(line["team"]) / line["file"]
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(line["answer"].encode())
+            for name, content in line.get("stored", {}).items():
+                (path / name).parent.mkdir(parents=True, exist_ok=True)
+                (path / name).write_bytes(content.encode())
         EventLog.create(RunFolder(path).log_file, [EVENT.validate_python(line) for line in lines])
 
-    return ReplayFeed(RunFolder(made_once("demo", text, unpack)))
+    feed = ReplayFeed(RunFolder(made_once("demo", text, unpack)), length=RECORDED_SECONDS)
+    feed.provenance = json.loads(text.partition("\n")[0])["provenance"]
+    return feed

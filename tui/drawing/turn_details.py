@@ -25,7 +25,7 @@ def turn_row(number: int, turn: Turn, doing: str) -> Text:
 
 
 def usage_line(number: int, turn: Turn) -> str:
-    if not turn.event:
+    if not (turn.event and turn.event.reply.usage.output_tokens):
         return f"Turn {number}"
     usage = turn.event.reply.usage
     return (

@@ -52,8 +52,9 @@ class Leaderboard(Widget):
         more = f"{'valid':>10}{'share':>6}" if is_wide else ""
         lines = [Content.styled(f"{'':11}{'best':>11}{'last gain':>10}{'':4}{more}", "$secondary")]
         for rank, (team, score) in enumerate(zip(teams, _scores(teams, 9), strict=True), start=1):
-            share = team.spent.output_tokens / max(1, state.spent.output_tokens)
-            counts = f"{f'{team.valid}/{team.submissions}':>10}{share:>6.0%}" if is_wide else ""
+            written = state.spent.output_tokens
+            share = f"{team.spent.output_tokens / written:.0%}" if written else "–"
+            counts = f"{f'{team.valid}/{team.submissions}':>10}{share:>6}" if is_wide else ""
             lines.append(
                 Content.assemble(
                     ("★  ", "$accent") if _leads(state, team) else (f"{rank:<3}", "$secondary"),

@@ -54,9 +54,10 @@ def _parts(feed: Feed) -> list[tuple[int, Content]]:
     parts += [
         (7, Content(wording.clock(feed.elapsed()))),
         (8, bar + f" {spent:.0%}"),
-        (3, Content(f"{state.spent.output_tokens:,} tokens")),
-        (6, Content(wording.dollars(state.spent.dollars))),
     ]
+    if state.spent.output_tokens:
+        parts.append((3, Content(f"{state.spent.output_tokens:,} tokens")))
+        parts.append((6, Content(wording.dollars(state.spent.dollars))))
     if state.ended or feed.engine_lost:
         parts.append((9, Content.styled(state.status if state.ended else "lost", "bold $accent")))
     elif state.is_grading:

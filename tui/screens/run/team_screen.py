@@ -41,10 +41,13 @@ class TeamScreen(OneTeamScreen):
         rows, words = [], doing(self.feed, self.team)
         for number, (agent, word) in enumerate(zip(self.team.agents, words, strict=True), start=1):
             leads = bool(self.team.best and self.team.best.agent == number)
+            tokens = (
+                wording.briefly(agent.spent.output_tokens) if agent.spent.output_tokens else "–"
+            )
             text = (
                 f"a{number:<4}{DOTS[word]} {_WORDS.get(word, word):<12}{'▲' if leads else ' '} "
                 f"{wording.score(agent.best_score):>10}{agent.spent.turns:>7,}"
-                f"{wording.briefly(agent.spent.output_tokens):>8}{max(0, agent.contexts - 1):>12}"
+                f"{tokens:>8}{max(0, agent.contexts - 1):>12}"
             )
             rows.append(
                 (number, Text(text, self.palette.colours.error if word in TROUBLES else ""))
