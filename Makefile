@@ -70,6 +70,8 @@ lock: | .venv/bin/uv
 .venv/runnable: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "teamrace needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+		{ echo "$(PYTHON) cannot make a virtual environment. On Debian or Ubuntu, run: sudo apt install $(notdir $(PYTHON))-venv"; exit 1; }
 	@echo "Installing the Python packages in .venv"
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install --no-deps --requirement requirements.txt

@@ -19,6 +19,8 @@ _OLDEST = (11, 8)
 """Earlier toolkits do not know the RTX 40 cards, and 11.5 does not build with Ubuntu's GCC."""
 _FIRST_TO_KNOW = {100: (12, 8), 103: (12, 9), 110: (13, 0), 120: (12, 8), 121: (12, 9)}
 _OLDEST_CARD_OF_13 = 75
+_MISCOMPILES = (13, 2)
+"""Until its second update, it breaks the kernels for IQ3_S weights, which the 27B's files hold."""
 _HEADERS = ("cublas_v2.h", "nvml.h")
 _USUAL_PLACES = ("/usr/local/cuda*/bin/nvcc", "/opt/cuda*/bin/nvcc")
 
@@ -44,10 +46,15 @@ def oldest_for(driver: Driver) -> Version:
 
 
 def suits(version: Version, driver: Driver) -> bool:
+    """Whether that toolkit can compile for this very card."""
+    return version >= oldest_for(driver) and runs_on(version, driver)
+
+
+def runs_on(version: Version, driver: Driver) -> bool:
     """A driver runs the machine code of any toolkit up to its own major version."""
     is_dropped = version >= (13, 0) and any(n < _OLDEST_CARD_OF_13 for n in driver.architectures)
     is_too_new = driver.cuda is not None and version[0] > driver.cuda[0]
-    return version >= oldest_for(driver) and not is_dropped and not is_too_new
+    return not (is_dropped or is_too_new or version == _MISCOMPILES)
 
 
 def suitable_toolkits(driver: Driver) -> list[Toolkit]:
@@ -67,7 +74,8 @@ def toolkit_advice(driver: Driver) -> str:
     if not (good := [version for version in versions if suits(version, driver)]):
         return f"Update NVIDIA's driver: this card needs CUDA {dotted(oldest_for(driver))} or later"
     below = f", but before {good[-1][0] + 1}," if good[-1] < versions[-1] else ""
-    return f"Install CUDA Toolkit {dotted(good[0])} or later{below} from NVIDIA's own site"
+    avoid = f" (not {dotted(_MISCOMPILES)})" if good[0] < _MISCOMPILES < good[-1] else ""
+    return f"Install CUDA Toolkit {dotted(good[0])} or later{avoid}{below} from NVIDIA's own site"
 
 
 def compiler_of(toolkit: Toolkit) -> Path:
@@ -83,9 +91,11 @@ def compiler_of(toolkit: Toolkit) -> Path:
     return root / "bin" / "nvcc"
 
 
-def runtime_libraries(version: Version) -> list[Path]:
-    """The libraries that a prebuilt wheel for this CUDA expects to find."""
-    return sorted(_fetched(version, "cudart,cublas").glob("nvidia/*/lib/libcu*.so.*"))
+def runtime_libraries(version: Version, driver: Driver) -> list[Path]:
+    """What a prebuilt wheel for this CUDA needs, in a release that knows the card."""
+    needed = oldest_for(driver)
+    release = max(version, needed) if needed[0] == version[0] else version
+    return sorted(_fetched(release, "cudart,cublas").glob("nvidia/*/lib/libcu*.so.*"))
 
 
 def libraries_of(toolkit: Toolkit) -> list[Path]:

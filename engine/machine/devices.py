@@ -6,18 +6,13 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llama_cpp._ggml import libggml
 
 RPC_VARIABLE = "LLAMA_ARG_RPC"
 """llama.cpp's own variable for devices in other processes, as HOST:PORT with commas between."""
 
-_GPU, _INTEGRATED_GPU = 1, 2
+_CPU, _GPU, _INTEGRATED_GPU = 0, 1, 2
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_size_t
-
-
-class _InitParams(ctypes.Structure):
-    _fields_ = (("size", _SIZE), ("buffer", _POINTER), ("no_alloc", ctypes.c_bool))
 
 
 def bound(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
@@ -47,26 +42,13 @@ class Device:
         ask(self.handle, ctypes.byref(free), ctypes.byref(total))
         return free.value, total.value
 
-    def can_add(self) -> bool:
-        """Run one kernel. A build can see a card for which it has no code."""
-        values = np.arange(32, dtype=np.float32)
-        backend = bound("backend_dev_init", _POINTER, _POINTER, _POINTER)(self.handle, None)
-        context = bound("init", _POINTER, _InitParams)(_InitParams(1 << 20, None, True))
-        new_tensor = bound("new_tensor_1d", _POINTER, _POINTER, ctypes.c_int, ctypes.c_int64)
-        given = new_tensor(context, 0, len(values))
-        doubled = bound("add", _POINTER, _POINTER, _POINTER, _POINTER)(context, given, given)
-        graph = bound("new_graph", _POINTER, _POINTER)(context)
-        bound("build_forward_expand", None, _POINTER, _POINTER)(graph, doubled)
-        bound("backend_alloc_ctx_tensors", _POINTER, _POINTER, _POINTER)(context, backend)
-        copy, result = (_POINTER, _POINTER, _SIZE, _SIZE), np.zeros_like(values)
-        bound("backend_tensor_set", None, *copy)(given, values.ctypes.data, 0, values.nbytes)
-        bound("backend_graph_compute", ctypes.c_int, _POINTER, _POINTER)(backend, graph)
-        bound("backend_tensor_get", None, *copy)(doubled, result.ctypes.data, 0, result.nbytes)
-        return bool((result == 2 * values).all())
-
     def _text(self, call: str) -> str:
         text: bytes = bound(call, ctypes.c_char_p, _POINTER)(self.handle)
         return text.decode()
+
+
+def cpu() -> Device:
+    return Device(bound("backend_dev_by_type", _POINTER, ctypes.c_int)(_CPU))
 
 
 @functools.cache

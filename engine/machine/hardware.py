@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ from pathlib import Path
 import psutil
 
 from teamrace.engine.child_processes import python_module
-from teamrace.engine.machine import build, drivers, setup_status
+from teamrace.engine.machine import build, drivers, platforms, setup_status
+from teamrace.engine.machine.platforms import disk_free as disk_free
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.resources import cpu_count
 from teamrace.verifiers.sandbox.resources import ram_free as ram_free
@@ -27,8 +27,14 @@ _FEATURES = {
     "AMX_INT8": "amx_int8",
 }
 PROBE_SECONDS = 120
+_COMPUTING_SECONDS = 900
+"""For a card that is newer than the build, the driver first translates each kernel."""
 _TURING = 75
 _REBUILD = "Run `teamrace setup` to build it for this machine."
+
+
+class WrongProductError(UserError):
+    """A build of llama.cpp runs, but its results are wrong."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,20 @@ class Machine:
     """Set if there is a GPU that llama.cpp cannot use."""
     has_old_card: bool = False
     """Whether an NVIDIA card is from before the RTX 20 series."""
+    ram_for_metal: int = 0
+    """On a Mac, the memory that is free or that the system would make free."""
+    set_aside_for_gpu: int = 0
+    """Of a unified GPU's memory, the part that `ram_free` does not include."""
+    spills: bool = False
+    """Whether a full card moves its data to the host's memory, slowly and with no error."""
 
     @property
     def attends_by_rows(self) -> bool:
-        """Whether attention in a shared cache reads only each agent's own tokens on these cards."""
-        return not self.has_old_card and all(gpu.backend in ("cuda", "mtl") for gpu in self.gpus)
+        """Whether attention in a shared cache reads each agent's own tokens where they lie.
+
+        Metal first copies them, into scratch memory that must hold the whole cache for each slot.
+        """
+        return not self.has_old_card and all(gpu.backend == "cuda" for gpu in self.gpus)
 
 
 def inspect_machine(disk: Path) -> Machine:
@@ -68,6 +83,9 @@ def inspect_machine(disk: Path) -> Machine:
         cores=cores(),
         gpu_problem=None if gpus else _unused_gpu(driver),
         has_old_card=bool(driver and any(number < _TURING for number in driver.architectures)),
+        ram_for_metal=platforms.ram_for_metal(),
+        set_aside_for_gpu=platforms.set_aside_for_gpu() if any(g.unified for g in gpus) else 0,
+        spills=platforms.is_wsl(),
     )
 
 
@@ -86,20 +104,22 @@ def usable_gpus() -> tuple[Gpu, ...]:
     )
 
 
-def probe_gpus(trial: Path | None = None) -> tuple[Gpu, ...]:
-    """Ask llama.cpp what it sees. A copy that is on trial in a folder must also compute there."""
+def probe_gpus(trial: Path | None = None, *, computes: bool = False) -> tuple[Gpu, ...]:
+    """Ask the installed llama.cpp what it sees, or a copy that is on trial in a folder."""
     command, environment = python_module("teamrace.engine.machine.probe"), dict(os.environ)
-    if trial:
+    seconds = _COMPUTING_SECONDS if computes else PROBE_SECONDS
+    if computes:
         command.append("--compute")
+    if trial:
         paths = filter(None, [str(trial), os.environ.get("PYTHONPATH")])
         environment["PYTHONPATH"] = os.pathsep.join(paths)
     try:
         result = subprocess.run(
-            command, capture_output=True, errors="replace", env=environment, timeout=PROBE_SECONDS
+            command, capture_output=True, errors="replace", env=environment, timeout=seconds
         )
     except subprocess.TimeoutExpired:
         raise UserError(
-            f"llama.cpp got no answer from its devices in {PROBE_SECONDS} seconds.",
+            f"llama.cpp got no answer from its devices in {seconds} seconds.",
             "Check that the GPU's driver works, and that no other program is using a device "
             "that LLAMA_ARG_RPC names.",
         ) from None
@@ -111,6 +131,11 @@ def probe_gpus(trial: Path | None = None) -> tuple[Gpu, ...]:
     report = json.loads(result.stdout.splitlines()[-1])
     if missing := missing_features(report["features"], build.cpu_flags()):
         raise UserError(f"llama.cpp was built for another CPU, with {missing[0]}.", _REBUILD)
+    if report["wrong"]:
+        raise WrongProductError(
+            f"It computes wrong results with {report['wrong'][0]}.",
+            "A model would write nonsense, so it is not used. Another compiler may work.",
+        )
     return tuple(Gpu(**gpu) for gpu in report["gpus"])
 
 
@@ -132,11 +157,6 @@ def _unused_gpu(driver: drivers.Driver | None) -> UserError | None:
         )
     fix = setup_status.last_status().warning or "Run `teamrace setup`."
     return UserError(f"llama.cpp was built without support for {driver.card}, {slow}.", fix)
-
-
-def disk_free(path: Path) -> int:
-    """On the disk where `path` is, or would be created."""
-    return shutil.disk_usage(next(filter(os.path.exists, [path, *path.parents]))).free
 
 
 def cores() -> int:

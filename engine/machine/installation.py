@@ -1,5 +1,6 @@
 """Get the best llama-cpp-python that works here, by trying each way to get it in turn."""
 
+import contextlib
 import os
 import re
 import tempfile
@@ -81,8 +82,8 @@ def install(
 ) -> Backend:
     """Return the backend that is installed afterwards. Without `retry`, skip what failed before."""
     installed = working_backend(driver)
-    # A GPU build that works is kept, even if the card is out of sight just now.
-    if installed and not rebuild and backend in (installed, None) and installed != "cpu":
+    if installed and not rebuild and _is_kept(installed, backend, driver):
+        _remember(backend)
         return installed
     for attempt in attempts(backend, driver):
         if attempt.backend == installed and not rebuild:
@@ -103,6 +104,7 @@ def install(
             f"There is no llama.cpp for {backend or 'this machine'}: no way to get one worked.",
             _fix(backend or "cpu", driver),
         )
+    _remember(backend)
     if driver and not backend and installed != driver.backends[0]:
         best = driver.backends[0]
         observer.warn(
@@ -113,13 +115,47 @@ def install(
 
 
 def working_backend(driver: Driver | None) -> Backend | None:
-    """None if what is installed does not start, or is a GPU build that does not see the card."""
+    """None if what is installed does not start, or is a GPU build that cannot use the card."""
     try:
         gpus = hardware.usable_gpus()
     except UserError:
         return None
     backend = build.installed_backend()
+    if gpus and _computes_wrongly():
+        return None
     return None if driver and backend != "cpu" and not gpus else backend
+
+
+def _computes_wrongly() -> bool:
+    try:
+        hardware.probe_gpus(computes=True)
+    except UserError as error:  # A card that a race has filled is no fault of the build.
+        return isinstance(error, hardware.WrongProductError)
+    return False
+
+
+def _is_kept(installed: Backend, named: Backend | None, driver: Driver | None) -> bool:
+    """A GPU build that works is kept, unless it only stood in for a better one."""
+    if installed == "cpu":
+        return False
+    if named:
+        return named == installed
+    if not driver or installed not in driver.backends[1:]:
+        return True  # The card may be out of sight just now.
+    mark = _mark_of_choice(installed)
+    return bool(mark and mark.exists())
+
+
+def _remember(named: Backend | None) -> None:
+    if named and named != "cpu" and (mark := _mark_of_choice(named)):
+        with contextlib.suppress(OSError):  # The environment may belong to another user.
+            mark.touch()
+
+
+def _mark_of_choice(backend: Backend) -> Path | None:
+    """This file says that the user named the backend."""
+    libraries = build.installed_libraries()
+    return libraries / f"chosen-{backend}" if libraries else None
 
 
 def _fix(backend: Backend, driver: Driver | None) -> str:
@@ -156,18 +192,22 @@ def _carry_out(attempt: Attempt, observer: Observer, rebuild: bool) -> None:
             attempt.backend, attempt.key, observer.advance, attempt.toolkit, cards
         )
     cuda = attempt.wheel and attempt.wheel.cuda
-    runtime = cuda_toolkits.runtime_libraries(cuda) if cuda else []
+    runtime = (
+        cuda_toolkits.runtime_libraries(cuda, attempt.driver) if cuda and attempt.driver else []
+    )
     runtime += cuda_toolkits.libraries_of(attempt.toolkit) if attempt.toolkit else []
     observer.begin("Checking and installing llama.cpp")
     with tempfile.TemporaryDirectory(dir=wheel.parent) as trial:
         _pip_install(wheel, "--target", trial)
         _link(runtime, Path(trial, "llama_cpp", "lib"))
-        gpus = hardware.probe_gpus(Path(trial))
+        gpus = hardware.probe_gpus(Path(trial), computes=True)
     if attempt.backend != "cpu" and attempt.driver and attempt.driver.card and not gpus:
         raise UserError(f"It does not see {attempt.driver.card}.", "The driver may be too old.")
     _pip_install(wheel, "--force-reinstall")
     if libraries := build.installed_libraries():
         _link(runtime, libraries)
+        for mark in libraries.glob("chosen-*"):
+            mark.unlink()
     attempt.failure_mark.unlink(missing_ok=True)
 
 

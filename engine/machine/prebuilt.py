@@ -6,7 +6,7 @@ from pathlib import Path
 
 from teamrace.engine.machine import build
 from teamrace.engine.machine.build_steps import PIP, run_step
-from teamrace.engine.machine.cuda_toolkits import suits
+from teamrace.engine.machine.cuda_toolkits import runs_on
 from teamrace.engine.machine.drivers import Backend, Driver, Version
 from teamrace.verifiers.common.errors import UserError
 
@@ -15,7 +15,7 @@ NEWEST_CARD = 90
 """The CUDA wheels hold machine code up to this architecture. The driver translates for others."""
 
 _MAKERS_INDEX = "https://abetlen.github.io/llama-cpp-python/whl"
-_CUDA_VERSIONS = ((13, 2), (13, 0), (12, 5), (12, 4), (12, 3), (12, 2), (12, 1), (11, 8))
+_CUDA_VERSIONS = ((13, 0), (12, 5), (12, 4), (12, 3), (12, 2), (12, 1), (11, 8))
 _NAMES = {"hip": "rocm72", "vulkan": "vulkan", "metal": "metal", "cpu": "cpu"}
 
 
@@ -36,7 +36,7 @@ def prebuilt_for(backend: Backend, driver: Driver | None) -> list[Prebuilt]:
         return [Prebuilt(_NAMES[backend])]
     if not driver or not (newest := driver.cuda):
         return []
-    usable = [version for version in _CUDA_VERSIONS if version <= newest and suits(version, driver)]
+    usable = [each for each in _CUDA_VERSIONS if each <= newest and runs_on(each, driver)]
     return [Prebuilt(f"cu{major}{minor}", (major, minor)) for major, minor in usable[:2]]
 
 

@@ -12,8 +12,6 @@ def main() -> None:
     gpus = []
     for device in devices.gpus():
         free, total = device.memory()
-        if "--compute" in sys.argv and not device.can_add():
-            sys.exit(f"{device.description} gave a wrong sum")
         gpus.append(
             {
                 "name": device.description,
@@ -23,7 +21,19 @@ def main() -> None:
                 "backend": device.backend,
             }
         )
-    print(json.dumps({"gpus": gpus, "features": llama_cpp.llama_print_system_info().decode()}))
+    wrong = _wrong_products() if "--compute" in sys.argv else []
+    features = llama_cpp.llama_print_system_info().decode()
+    print(json.dumps({"gpus": gpus, "features": features, "wrong": wrong}))
+
+
+def _wrong_products() -> list[str]:
+    from teamrace.engine.machine.kernel_check import wrong_types  # Only a set-up waits for it.
+
+    return [
+        f"{' and '.join(types)} weights on {device.description}"
+        for device in (*devices.gpus(), devices.cpu())
+        if (types := wrong_types(device))
+    ]
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def is_compiled(file: Path) -> bool:
 
 def is_extension(name: str) -> bool:
     """Whether it is named as a compiled Python module is, or a library that one loads."""
-    return name.endswith(".so")
+    return name.endswith((".so", ".dylib"))
 
 
 def sources_of(name: str, file: Path, among: Collection[str]) -> list[str]:

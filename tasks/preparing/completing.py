@@ -193,8 +193,8 @@ class Completion:
                     _copy_file(file, copy / name)
                 elif file == self._snapshot.tree / name:
                     (copy / name).unlink()
-            before = {name: _changed_at(copy / name) for name in self._spares}
-            with watching(copy) as opened:
+            with watching(copy) as opened:  # On macOS, starting this changes the times.
+                before = {name: _changed_at(copy / name) for name in self._spares}
                 for command in commands:
                     shell = ["bash", "-c", command]
                     result = await self._sandbox.run(shell, copy, self._task.manifest.limits)

@@ -12,8 +12,9 @@ _IN_HOME = """
     .cargo/credentials .cargo/credentials.toml .gem/credentials .gradle/gradle.properties
     .m2/settings.xml .m2/settings-security.xml .terraform.d .kaggle .huggingface .pip .mozilla
     .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings
-    .bash_history .zsh_history Library/Keychains
+    .bash_history .zsh_history Library/Keychains Library/Cookies Library/Safari
 """
+_IN_APPLICATION_SUPPORT = "Google/Chrome Chromium BraveSoftware Firefox pip pypoetry sops"
 _IN_CONFIG = """
     gcloud gh glab-cli hub git/credentials rclone pip sops op containers kaggle github-copilot
     google-chrome chromium BraveSoftware
@@ -29,6 +30,8 @@ def credential_places() -> list[Path]:
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     places = [Path.home() / name for name in _IN_HOME.split()]
     places += [config / name for name in _IN_CONFIG.split()]
+    support = Path.home() / "Library/Application Support"
+    places += [support / name for name in _IN_APPLICATION_SUPPORT.split()]
     places += [Path(name) for name in _IN_SYSTEM.split()]
     places += [Path(os.environ[name]) for name in _MOVED_BY.split() if os.environ.get(name)]
     places += [Path("/proc"), settings_folder()]  # They hold variables, and the user's answers.

@@ -23,6 +23,7 @@ _TARGET += [f"--platform=manylinux_2_{minor}_x86_64" for minor in (5, 12, 17, 24
 _TOOLS = ["pip==25.2", "cmake==3.31.6", "ninja==1.13.0", "nvidia-nvml-dev==13.0.87"]
 _BUILD_BACKEND = "scikit-build-core==0.11.6"
 _UNUSED_PACKAGES = ("hf_xet", "cmake/data/doc", "cmake/data/bin/ctest", "cmake/data/bin/cpack")
+_UNUSED_PACKAGES += ("kingfisher",)  # The kit races a built-in task, which is not scanned.
 _UNUSED_SOURCE = {".git", "docs", "benches", "examples", "media", "pocs"}
 _SUPPORT = ("__init__", "buffers", "dummy", "logits", "rpc_device")
 

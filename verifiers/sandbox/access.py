@@ -11,7 +11,14 @@ from pathlib import Path
 SYSTEM_PATHS = tuple(
     Path(name)
     for patterns in (
-        "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew",
+        "/usr /bin /sbin /lib /lib32 /lib64 /nix/store",
+        # Homebrew's var and the rest of its etc hold servers' data and passwords.
+        "/opt/homebrew/bin /opt/homebrew/sbin /opt/homebrew/lib /opt/homebrew/include",
+        "/opt/homebrew/opt /opt/homebrew/Cellar /opt/homebrew/share /opt/homebrew/Frameworks",
+        "/opt/homebrew/etc/ca-certificates /opt/homebrew/etc/openssl*/*.*",
+        # On a Mac, git and the compilers in /usr/bin only start those in Xcode, if it is there.
+        "/Applications/Xcode*.app /Library/Preferences/com.apple.dt.Xcode.plist /Library/Apple",
+        "/Library/Java/JavaVirtualMachines /etc/ssl/cert.pem",
         "/etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/nsswitch.conf",
         "/etc/passwd /etc/group /etc/os-release /etc/lsb-release /etc/debian_version /etc/shells",
         "/etc/localtime /etc/timezone /etc/locale.alias /etc/mime.types /etc/magic /etc/papersize",

@@ -79,6 +79,8 @@ def link_from(place: Path, target: Path | str) -> str:
 
 def how_to_enable() -> str:
     """The one command that lets this user have namespaces, as far as can be told."""
+    if sys.platform != "linux":
+        return "Use a Linux machine, or a virtual one."
     if _setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
         python = os.path.realpath(sys.executable)
         profile = f'abi <abi/4.0>, profile teamrace "{python}" flags=(unconfined) {{ userns, }}'

@@ -6,7 +6,7 @@ import os
 import time
 
 from .kernel import read
-from .process_tree import Tree
+from .process_tree import NEEDS_PS, Tree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ class Meter:
     def pause(self) -> float:
         """How long to wait before the next look."""
         left = self.order["seconds"] - self.charged
-        return max(0.01, min(left, LOOK_SECONDS if self.demand > 0.05 else IDLE_LOOK_SECONDS))
+        is_often = self.demand > 0.05 and not NEEDS_PS
+        return max(0.01, min(left, LOOK_SECONDS if is_often else IDLE_LOOK_SECONDS))
 
     def skip(self) -> None:
         """The time since the last look is not charged, since the command was held."""

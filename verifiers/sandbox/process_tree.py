@@ -9,10 +9,16 @@ import sys
 from .kernel import read
 
 _TICKS = os.sysconf("SC_CLK_TCK")
+_CHILDREN = f"/proc/{os.getpid()}/task/{os.getpid()}/children"
+NEEDS_PS = not os.path.exists(_CHILDREN)
+"""macOS has no /proc, so each look there starts a process."""
 
 
 class Tree:
     """One look at those processes."""
+
+    _cpu_of_ps = 0.0
+    """The seconds that looking has taken so far, which are not the command's."""
 
     def __init__(self) -> None:
         self.memory: dict[int, int] = {}
@@ -20,14 +26,12 @@ class Tree:
         self.threads: list[int] = []
         self.runnable = 0
         """How many threads are on a core, or waiting for one."""
-        reaped = resource.getrusage(resource.RUSAGE_CHILDREN)
-        self.cpu = reaped.ru_utime + reaped.ru_stime
+        self.cpu = _cpu_of_ended() - Tree._cpu_of_ps
         """The seconds of CPU so far, with those of processes that have ended."""
-        own = os.getpid()
-        if os.path.exists(children := f"/proc/{own}/task/{own}/children"):
-            self._read_proc(read(children).split())
-        else:
+        if NEEDS_PS:
             self._ask_ps()
+        else:
+            self._read_proc(read(_CHILDREN).split())
 
     def _read_proc(self, pending: list[bytes]) -> None:
         while pending:
@@ -45,17 +49,37 @@ class Tree:
                 continue  # It ended meanwhile.
 
     def _ask_ps(self) -> None:
+        """macOS gives an orphan to its first process, so it is known only by its session."""
+        before = _cpu_of_ended()
         with os.popen("echo $$; exec ps -axo pid=,ppid=,rss=,state=,time=") as listing:
-            ps, rows = int(listing.readline()), [line.split() for line in listing]
-        parents = {os.getpid()}
-        while parents:
-            children = [row for row in rows if int(row[1]) in parents and int(row[0]) != ps]
-            for pid, _, kib, state, clock in children:
-                self.memory[int(pid)] = int(kib) * 1024
-                self.runnable += state.startswith("R")
-                parts = reversed(clock.rpartition("-")[2].split(":"))
-                self.cpu += sum(float(part) * 60**power for power, part in enumerate(parts))
-            parents = {int(row[0]) for row in children}
+            own = (os.getpid(), int(listing.readline()))
+            rows = {int(row[0]): row[1:] for row in map(str.split, listing)}
+        Tree._cpu_of_ps += _cpu_of_ended() - before
+        found: set[int] = set()
+        fresh = {os.getpid(), *filter(_is_in_our_session, rows)}
+        while fresh:
+            found |= fresh
+            fresh = {pid for pid, row in rows.items() if int(row[0]) in fresh} - found
+        for pid in found.difference(own):
+            _, kib, state, clock = rows[pid]
+            parts = reversed(clock.rpartition("-")[2].split(":"))
+            self.cpu += sum(float(part) * 60**power for power, part in enumerate(parts))
+            self.runnable += state.startswith("R")
+            if not state.startswith("Z"):
+                self.memory[pid] = int(kib) * 1024
+
+
+def _cpu_of_ended() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _is_in_our_session(pid: int) -> bool:
+    """The supervisor leads a session of its own."""
+    try:
+        return pid > 0 and os.getsid(pid) == os.getpid()
+    except OSError:
+        return False
 
 
 def _status(folder: str) -> list[bytes]:

@@ -214,7 +214,10 @@ class Sandbox:
                 await on_start()
             ruleset = None
             if self.confined and sys.platform == "darwin":
-                command = [*seatbelt.wrapper(access, network=self.grants.network), *command]
+                wrapper = seatbelt.wrapper(
+                    access, network=self.grants.network, terminal=descriptors.terminal
+                )
+                command = [*wrapper, *command]
             elif self.confined:
                 ruleset = stack.enter_context(landlock.ruleset(access))
             order = runner._order(command, access, limits, ruleset, descriptors)
@@ -284,6 +287,7 @@ class Sandbox:
     def _environment(self, folder: Path, limits: Limits) -> dict[str, str]:
         grants, home = self.grants, str(HOME if self.isolated else folder / STATE_FOLDER)
         temporary = "/tmp" if self.isolated else home
+        for_system = seatbelt.VARIABLES if sys.platform == "darwin" else {}
         variables = dict.fromkeys(_THREAD_VARIABLES, str(limits.cores)) | {
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "HOME": home,
@@ -295,7 +299,7 @@ class Sandbox:
             **(gpu_variables() if grants.gpu else {}),
             **{
                 name: value.replace("{home}", home).replace("{tmp}", temporary)
-                for name, value in grants.tool_variables.items()
+                for name, value in {**for_system, **grants.tool_variables}.items()
             },
             **grants.variables,
         }

@@ -62,8 +62,9 @@ def obey(order: Order) -> bool:
 def watch(child: int, meter: Meter, woken: int) -> tuple[int, str]:
     """Return the child's exit code, and the limit that ended it, if one did."""
     told = None
+    due = time.monotonic() + meter.pause
     while True:
-        ready = select.select([0, woken], [], [], meter.pause)[0]
+        ready = select.select([0, woken], [], [], max(0, due - time.monotonic()))[0]
         if woken in ready:
             os.read(woken, 4096)
         pid, status = os.waitpid(-1, os.WNOHANG)
@@ -71,6 +72,8 @@ def watch(child: int, meter: Meter, woken: int) -> tuple[int, str]:
             pid, status = os.waitpid(-1, os.WNOHANG)
         if pid:
             return os.waitstatus_to_exitcode(status), ""
+        if ready == [woken] and time.monotonic() < due:
+            continue  # The end of any child wakes this, even that of the `ps` from the last look.
         if limit := meter.look():
             return -signal.SIGKILL, limit
         if (using := (round(meter.cpu, 2), round(meter.demand, 1), meter.memory >> 20)) != told:
@@ -80,18 +83,20 @@ def watch(child: int, meter: Meter, woken: int) -> tuple[int, str]:
             if not obey(meter.order):
                 return -signal.SIGKILL, "cancelled"
             meter.skip()
+        due = time.monotonic() + meter.pause
 
 
 def end_tree(child: int) -> None:
-    """Orphans become this process's children, so having no children means that all have ended."""
-    victims = {-child}
+    """On Linux, orphans become this process's children, so having none means that all ended."""
+    victims = {-child} if LINUX else {-child, *Tree().memory}
     while True:
         signal_all(victims, signal.SIGKILL)
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
-            return
+            if LINUX or not Tree().memory:
+                return
         signal_all(victims := set(Tree().memory), signal.SIGKILL)
         time.sleep(0.001)
 

@@ -91,7 +91,8 @@ def site_packages(environment: Path) -> list[Path]:
 def venv_needs(environment: Path) -> tuple[Path, ...]:
     """A virtual environment, and the interpreter that it was made from."""
     base = (environment / "bin/python").resolve().parents[1]
-    parts = (base / name for name in ("bin", "lib", "lib64", "include", "Python"))
+    # In a Mac's framework, the program in `bin` only starts the one in `Resources`.
+    parts = (base / name for name in ("bin", "lib", "lib64", "include", "Python", "Resources"))
     return environment, environment / "bin/python", *parts
 
 

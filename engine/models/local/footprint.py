@@ -31,6 +31,8 @@ def on_card(shape: Shape, plan: Plan, start: int, end: int, backend: str = "cuda
     cache, compute = _cache_bytes(layers, plan), _compute_bytes(shape, plan, has_output)
     if backend in _CONVERTS_CACHE and plan.cache_type != "f16":
         compute += 2 * plan.cells * max((layer.cache_values for layer in layers), default=0)
+    if backend == "mtl":
+        compute += _metal_scratch_bytes(shape, plan, layers)
     if plan.all_on_gpu and end - start < shape.all_layers:
         compute += (_PIPELINE_COPIES - 1) * (_mask_bytes(plan) + 4 * plan.micro_batch * shape.width)
     if backend != "rpc" and start == shape.all_layers - plan.gpu_layers:
@@ -89,6 +91,18 @@ def _cache_bytes(layers: Sequence[Layer], plan: Plan) -> int:
     """Each guessed token needs a copy of the state to go back to."""
     states = plan.slots * (1 + plan.draft_tokens)
     return plan.cells * token_bytes(layers, plan) + states * state_bytes(layers)
+
+
+def _metal_scratch_bytes(shape: Shape, plan: Plan, layers: Sequence[Layer]) -> int:
+    """Metal reserves an f16 copy of one layer's cache, whatever its type, and partial results.
+
+    With a shared cache, each slot also gets room for a copy of its own.
+    """
+    row = 2 * max((layer.cache_values for layer in layers), default=0)
+    copies = 1 + plan.slots if plan.pool else 1
+    tokens = min(plan.micro_batch, 32 * plan.slots)
+    partial_results = 4 * 32 * tokens * shape.heads * (shape.head_size + 2)
+    return copies * plan.cells * row + partial_results if row else 0
 
 
 def _with_draft_head(need: Footprint, shape: Shape, plan: Plan) -> Footprint:

@@ -34,7 +34,8 @@ MAX_RESTARTS = 3
 _WORKER = "teamrace.engine.models.local.worker"
 _SPINS = "1000"
 """By default, a CPU thread spins so long for another that any busy program stalls the model."""
-_OUT_OF_MEMORY = re.compile("out of memory|OutOfDeviceMemory|to allocate", re.IGNORECASE)
+_OUT_OF_MEMORY = re.compile("out ?of ?(device|host)?memory|to allocate", re.IGNORECASE)
+"""CUDA writes "out of memory", Vulkan ErrorOutOfDeviceMemory, and Metal ErrorOutOfMemory."""
 
 
 @dataclass

@@ -33,6 +33,8 @@ CACHE_TYPES = {
 }
 _WHOLE, _STATE_ONLY = 0, 1
 _WARNING, _ERROR = 3, 4
+_FAILED_WORK = "failed with status"
+"""Metal only logs this when a step fails. The step's logits are then whatever was there before."""
 
 log: deque[str] = deque(maxlen=5000)
 """llama.cpp's latest messages."""
@@ -83,6 +85,8 @@ class Cache:
         if not rows:
             return np.empty((0, self.vocabulary.size), np.float32)
         logits = llama_cpp.llama_get_logits(self.native)
+        if any(_FAILED_WORK in error for error in errors.copy()):
+            raise RuntimeError(f"the GPU failed: {errors[-1]}")
         return np.ctypeslib.as_array(logits, (rows, self.vocabulary.size))
 
     def save(self, slot: int, start: int = 0) -> Snapshot:

@@ -23,6 +23,8 @@ PLACES_WHEN_SPLIT = 4
 """With layers on the CPU, each further slot pushes more of them off the GPU."""
 GPU_OVERHEAD = 768 * MIB
 """For each card: the driver's context and scratch pools, which are in no buffer."""
+SPILL_MARGIN = 1536 * MIB
+"""More, where a full card gives no error. Windows' desktop may grow there during a race."""
 HOST_SHARE, DISK_SHARE = 0.75, 0.8
 """Of what is free. The rest is for agents' commands and files."""
 DRAFT_TOKENS, MOST_AGENTS_TO_DRAFT = 2, 2
@@ -85,6 +87,10 @@ def stored_bytes(shape: Shape, plan: Plan, agents: int) -> int:
     return 0 if stay_loaded else agents * agent_bytes(shape, plan)
 
 
+def _spared(free: int) -> int:
+    return max(int(free * HOST_SHARE), free - 6 * GIB)
+
+
 @dataclass(frozen=True)
 class _Planner:
     shape: Shape
@@ -93,7 +99,10 @@ class _Planner:
 
     @property
     def host_room(self) -> int:
-        return max(int(self.machine.ram_free * HOST_SHARE), self.machine.ram_free - 6 * GIB)
+        """On a Mac, the model may also take what Metal recommends, though it is not free yet."""
+        machine = self.machine
+        recommended = sum(gpu.free for gpu in machine.gpus)
+        return max(_spared(machine.ram_free), min(recommended, _spared(machine.ram_for_metal)))
 
     def plan(
         self,
@@ -153,14 +162,21 @@ class _Planner:
         )
 
     def with_store_caps(self, plan: Plan) -> Plan:
-        """Memory is set aside for two agents on their way in, and one on its way out."""
-        wishes, agent = self.wishes, agent_bytes(self.shape, plan)
-        fetch = max(2 * agent, _LEAST_FETCH_CAP)
-        spare = max(0, self.host_room - self._host_used(plan) - fetch - agent)
+        wishes = self.wishes
+        taken = self._host_used(plan) + self._transit_bytes(plan)
+        spare = max(0, _spared(self.machine.ram_free) - taken)
         host = spare if wishes.host_cache is None else wishes.host_cache
         disk = int(self.machine.disk_free * DISK_SHARE)
         disk = disk if wishes.disk_cache is None else wishes.disk_cache
-        return plan.model_copy(update={"host_cap": host, "disk_cap": disk, "fetch_cap": fetch})
+        caps = {"host_cap": host, "disk_cap": disk, "fetch_cap": self._fetch_cap(plan)}
+        return plan.model_copy(update=caps)
+
+    def _fetch_cap(self, plan: Plan) -> int:
+        return max(2 * agent_bytes(self.shape, plan), _LEAST_FETCH_CAP)
+
+    def _transit_bytes(self, plan: Plan) -> int:
+        """Memory is set aside for two agents on their way in, and one on its way out."""
+        return self._fetch_cap(plan) + agent_bytes(self.shape, plan)
 
     def _shares(self, plan: Plan) -> bool:
         """Whether one shared cache suits the backend better than a cache for each slot."""
@@ -216,7 +232,15 @@ class _Planner:
                 cards.insert(0, (card, end - start))
                 end = start
         placed = plan.model_copy(update={"cards": tuple(cards)})
-        return placed if end == first and self._host_used(placed) <= self.host_room else None
+        return placed if end == first and self._fits_host(placed) else None
+
+    def _fits_host(self, plan: Plan) -> bool:
+        """With unified memory, further slots must not take the room that swapping needs."""
+        needed = self._host_used(plan)
+        swaps = stored_bytes(self.shape, plan, self.wishes.agents) > 0
+        if swaps and plan.slots > 1 and any(gpu.unified for gpu in self.machine.gpus):
+            needed += self._transit_bytes(plan)
+        return needed <= self.host_room
 
     def _start_on_card(self, plan: Plan, first: int, end: int, card: int, room: int) -> int:
         """The lowest layer from which all up to `end` fit on the card."""
@@ -234,12 +258,13 @@ class _Planner:
     def _rooms(self) -> list[int]:
         """The reserve comes off the first card, which is the one that other programs take."""
         rooms, reserve = [], self.wishes.reserve_vram
+        margin = GPU_OVERHEAD + (SPILL_MARGIN if self.machine.spills else 0)
         for gpu in self.machine.gpus:
-            rooms.append(max(0, gpu.free - GPU_OVERHEAD - reserve))
+            rooms.append(max(0, gpu.free - margin - reserve))
             reserve = max(0, reserve - gpu.free)
         return rooms
 
     def _host_used(self, plan: Plan) -> int:
         unified = [gpu for gpu in self.machine.gpus if gpu.unified]
         shared = on_gpu(self.shape, plan, unified[0].backend).total if unified else 0
-        return on_host(self.shape, plan).total + shared
+        return on_host(self.shape, plan).total + max(0, shared - self.machine.set_aside_for_gpu)

@@ -55,13 +55,13 @@ def test_the_driver_s_cuda_and_the_cards_architectures_are_read(install, tmp_pat
 
 @pytest.fixture
 def toolkits(tmp_path, monkeypatch, install):
-    """11.5 is on the PATH, as Ubuntu's own package is, and 13.2 has no libraries."""
-    for version in ("11.5", "12.4", "12.8", "13.1", "13.2"):
+    """11.5 is on the PATH, as Ubuntu's own package is, and 13.3 has no libraries."""
+    for version in ("11.5", "12.4", "12.8", "13.1", "13.2", "13.3"):
         (root := tmp_path / f"cuda-{version}").mkdir()
         for folder in ("bin", "include"):
             (root / folder).mkdir()
         install(f"cuda-{version}/bin/nvcc", f"echo Cuda compilation tools, release {version}, V1")
-        for header in ("cublas_v2.h", "nvml.h") * (version != "13.2"):
+        for header in ("cublas_v2.h", "nvml.h") * (version != "13.3"):
             (root / "include" / header).touch()
     monkeypatch.setenv("PATH", str(tmp_path / "cuda-11.5/bin"))
     monkeypatch.setattr(drivers.shutil, "which", WHICH)
@@ -76,6 +76,7 @@ def card(cuda, architecture):
     ("driver", "expected"),
     [
         (card((13, 0), 89), [("13.1", True), ("13.0", False)]),
+        (card((13, 2), 120), [("13.1", True), ("13.0", False)]),
         (card((12, 4), 89), [("12.8", True)]),
         (card((13, 0), 61), [("12.8", True)]),
         (card((12, 8), 121), []),
@@ -93,6 +94,7 @@ def test_the_newest_whole_toolkit_that_suits_the_card_and_driver_is_taken(
     ("driver", "advice"),
     [
         (card((12, 8), 120), "CUDA Toolkit 12.8 or later, but before 13,"),
+        (card((13, 2), 120), "CUDA Toolkit 12.8 or later (not 13.2), but before 14,"),
         (card((11, 8), 120), "Update NVIDIA's driver: this card needs CUDA 12.8"),
     ],
 )
@@ -104,12 +106,27 @@ def test_the_advice_names_a_toolkit_that_would_work(driver, advice):
     ("driver", "order"),
     [
         (card((12, 6), 89), ["cu125", "cu124", "CUDA 12.8"]),
-        (card((13, 0), 120), ["CUDA 13.1", "CUDA 13.0", "cu130"]),
+        (card((13, 0), 120), ["CUDA 13.1", "CUDA 13.0", "cu130", "cu125"]),
+        (card((13, 2), 89), ["cu130", "cu125", "CUDA 13.1", "CUDA 13.0"]),
     ],
 )
 def test_a_prebuilt_wheel_comes_first_if_it_has_code_for_the_card(toolkits, driver, order):
     tried = [str(attempt).rpartition(" for ")[2] for attempt in attempts("cuda", driver)]
     assert tried == order
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's drivers")
+def test_an_rtx_5090_with_only_a_12_8_driver_gets_cuda_and_libraries_that_know_it(
+    install, tmp_path, monkeypatch
+):
+    install("nvidia-smi", NVIDIA_SMI.format(cuda="12.8", capabilities="12.0"))
+    driver = drivers.find_driver(tmp_path)
+    first = next(attempts(None, driver))
+    assert first.wheel.name == "cu125"
+    fetched = []
+    monkeypatch.setattr(cuda_toolkits, "_fetched", lambda *asked: fetched.append(asked) or tmp_path)
+    cuda_toolkits.runtime_libraries(first.wheel.cuda, driver)
+    assert fetched == [((12, 8), "cudart,cublas")]
 
 
 def test_cuda_with_no_card_needs_an_architecture(toolkits, monkeypatch):

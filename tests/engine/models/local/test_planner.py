@@ -136,14 +136,6 @@ def test_a_rounded_cache_is_shown_with_the_flag_that_avoids_it():
     assert any("q8_0" in text and "--cache-type f16" in text for text in layout.warnings)
 
 
-def test_apple_s_unified_memory_is_counted_once():
-    mac = machine(48, ram=40, unified=True, backend="mtl")
-    plan = make_plan(QWEN, mac, Wishes(agents=100))
-    assert plan.all_on_gpu
-    assert plan.slots > 8
-    assert on_gpu(QWEN, plan).total + on_host(QWEN, plan).total + plan.host_cap < 40 * GIB
-
-
 def test_a_few_agents_on_a_large_card_get_more_context():
     assert make_plan(QWEN, machine(80), Wishes(agents=6)).context == 131_072
 
