@@ -64,6 +64,8 @@ class Combination:
         lines = []
         if self.setback:
             lines.append(f"{_SETBACKS[self.setback]}, so the run's result is as it was.")
+        if self.setback == "worse":
+            lines.append("If the machine was busy, combine again. That measures it once more.")
         lines.append(f"Score: {self.score:.6g}")
         if self.gain:
             lines.append(f"Against the baseline, measured afresh: {self.gain}.")

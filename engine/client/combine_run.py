@@ -277,7 +277,7 @@ class _Combiner:
         added = (line for edit in change.edits for line in edit.added)
         words = author.about(change.places or [os.path.basename(change.file)], added)
         is_only_one = sum(not each.is_idle for each in self._teams[change.source]) == 1
-        return author.about_all() if is_only_one and not words.text else words
+        return author.about_all() if is_only_one and words == Words() else words
 
     def _store(self, patch: bytes) -> str:
         name = f"{COMBINED}/{hash_of(patch)[:12]}.patch"

@@ -70,7 +70,7 @@ def _changes(proposal: Proposal) -> Iterator[str]:
         author = change_words.whose(commit.places).capitalize()
         if len(shares) > 1:
             yield f"### {number}. {heading}"
-            text = f"This commit gains {commit.gain}, which is {share:.0%} of the whole."
+            text = f"It gains {commit.gain} over its parent, which is {share:.0%} of the whole."
         else:
             text = f"It changes {heading}."
         said = [textwrap.fill(each, _WIDTH) for each in (commit.words.title, commit.words.text)]
@@ -164,7 +164,14 @@ def _flags(state: RunState) -> Iterator[str]:
         if isinstance(value, dict):
             value = [f"{k}={v}" for k, v in value.items() if v != defaults[key].get(k)]
         for each in value if isinstance(value, list | tuple) else [value]:
-            yield f"{flag} {shlex.quote(str(each))}"
+            yield f"{flag} {_quoted(str(each))}"
+
+
+def _quoted(word: str) -> str:
+    """A command with single quotes is far easier to read within double ones, where that is safe."""
+    if "'" in word and not set(word) & set('"$`\\!'):
+        return f'"{word}"'
+    return shlex.quote(word)
 
 
 def _shared_path(path: str, repository: str) -> str:

@@ -16,6 +16,11 @@ _LEAST_WORDS = 4
 _LEAST_LINE = 12
 """A shorter line of code could be part of any edit."""
 _TURNS_READ = 500
+_HEADLINE = re.compile(
+    r"((?:Add|Avoid|Cache|Compile|Hoist|Inline|Let(?! me| us|')|Make|Move|Precompute|Remove|Replace"
+    r"|Reuse|Skip|Speed|Use) [^.:]{8,60})\.(?: |$)"
+)
+"""A first sentence that can serve as the subject of a commit."""
 
 
 class Author:
@@ -81,4 +86,7 @@ def _words(text: str, title: str = "") -> Words:
     def line(text: str) -> str:
         return storable(shorten(" ".join(text.split()), _LONGEST))
 
-    return Words(title=line(title), text=line(text))
+    text = line(text)
+    if not title and (headline := _HEADLINE.match(text)):
+        return Words(title=headline[1], text=text[headline.end() :])
+    return Words(title=line(title), text=text)

@@ -38,7 +38,7 @@ class Trials:
         self._known = {
             (trial.sha256, trial.rival, trial.question): trial
             for trial in earlier
-            if trial.scorer == judge.scorer
+            if trial.scorer == judge.scorer and not _deserves_another_try(trial)
         }
         is_slow = comparison.most_pairs(judge.baseline.seconds) == comparison.LEAST_CAP
         self._rounds = comparison.LEAST_PAIRS if is_slow else ROUNDS
@@ -125,11 +125,12 @@ class Trials:
     async def _compare(
         self, ours: Measure, theirs: Measure, question: Question, chance: random.Random
     ) -> tuple[Finding, Measurement]:
-        """Two tests read the same pairs: one for a gain, and one for a loss."""
+        """Two tests read the same pairs: one for a gain, and one for a loss.
+
+        Only the last look counts, since later pairs may undo what a few stalls seemed to show.
+        """
         for_gain = self.judge.new_comparison(comparison.RISK)
         for_loss = self.judge.new_comparison(comparison.RISK)
-        gains = None
-        loses = None
         pairs: list[Pair] = []
         while True:
             pairs.append(await self._run_pair(ours, theirs, chance))
@@ -140,8 +141,8 @@ class Trials:
                 if len(pairs) >= (self._rounds if question == "final" else _STEADY_ROUNDS):
                     return _exact(for_gain, pairs)
                 continue
-            gains = gains or for_gain.outcome
-            loses = loses or for_loss.outcome
+            gains = for_gain.outcome
+            loses = for_loss.outcome
             asked = {"gains": gains, "costs": loses, "final": gains and loses}.get(question, True)
             is_settled = question in ("gains", "costs") and gains and loses
             if asked and (is_settled or len(pairs) >= self._rounds):
@@ -174,6 +175,11 @@ class Trials:
         return is_alike and not self.judge.baseline.needs_confirming
 
 
+def _deserves_another_try(trial: Trial) -> bool:
+    """One bad spell of the machine must not cost a whole search its result for good."""
+    return trial.question == "final" and trial.finding in ("worse", "invalid")
+
+
 def _score(verdict: Verdict) -> float:
     assert verdict.score is not None
     return verdict.score
@@ -189,13 +195,14 @@ def _exact(test: Comparison, pairs: list[Pair]) -> tuple[Finding, Measurement]:
 
 def _measurement(test: Comparison, gain: Gain, pairs: list[Pair], *, varies: bool) -> Measurement:
     ours, theirs = zip(*pairs, strict=True)
-    return Measurement(
-        before=_level(test, theirs, varies=varies),
-        after=_level(test, ours, varies=varies),
-        gain=gain,
-        varies=varies,
-        checks=ours[-1].checks,
-    )
+    before = _level(test, theirs, varies=varies)
+    after = _level(test, ours, varies=varies)
+    if varies and gain.is_ratio:  # Outliers are trimmed pair by pair, so the two may not agree.
+        factor = test.score_beside(before.score) / after.score
+        ends = {name: getattr(after, name) * factor for name in ("score", "low", "high")}
+        after = after.model_copy(update=ends)
+    checks = ours[-1].checks
+    return Measurement(before=before, after=after, gain=gain, varies=varies, checks=checks)
 
 
 def _level(test: Comparison, verdicts: Sequence[Verdict], *, varies: bool) -> Level:

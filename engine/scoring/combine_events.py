@@ -74,7 +74,7 @@ class Place(Frozen):
 
 
 class Words(Frozen):
-    """What an agent wrote about its change. Only a post has a title."""
+    """What an agent wrote about its change. The title may be missing."""
 
     title: str = ""
     text: str = ""

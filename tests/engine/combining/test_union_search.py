@@ -1,17 +1,22 @@
 """The search finds the best union in few comparisons. Scores here come from a table."""
 
+import contextlib
 import math
 import os
 import random
 import statistics
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from teamrace.engine.combining.edits import Edit
 from teamrace.engine.combining.splitting import Change, union_of
+from teamrace.engine.combining.trials import Trials
 from teamrace.engine.combining.union_search import UnionSearch
-from teamrace.verifiers.comparison import Comparison
+from teamrace.engine.scoring.judge import Judge
+from teamrace.tasks.preparing.noise import Baseline
+from teamrace.verifiers.verdict import Verdict
 
 
 def change(name, source):
@@ -92,6 +97,33 @@ async def test_losses_that_are_each_too_small_to_see_cannot_add_up():
     assert len(search.kept) == 8
 
 
+async def compared(ours, theirs, question, noise=0.02):
+    """The finding of a real trial, in which two functions give the timings."""
+
+    @contextlib.asynccontextmanager
+    async def prepared(patch):
+        async def measure(*, afresh=True):
+            return Verdict(outcome="valid", score=(ours if patch else theirs)())
+
+        yield measure
+
+    task = SimpleNamespace(manifest=SimpleNamespace(goal="min"))
+    baseline = Baseline(scores=[1 - noise, 1, 1 + noise], timed=True, seconds=0.1)
+    trials = Trials(Judge(task, SimpleNamespace(prepared=prepared), baseline), [], lambda _: None)
+    return (await trials.ask(b"patch", b"", question)).finding
+
+
+async def test_a_few_stalls_at_the_start_do_not_make_a_union_worse():
+    chance = random.Random(0)
+    stalls = [1.5] * 4
+    finding = await compared(
+        lambda: stalls.pop() if stalls else chance.gauss(0.9, 0.01),
+        lambda: chance.gauss(1, 0.01),
+        "final",
+    )
+    assert finding != "worse"
+
+
 async def simulate(seed, noise):
     """Ten teams each change five of 25 functions. Half of the changes gain, and a tenth lose.
 
@@ -115,15 +147,8 @@ async def simulate(seed, noise):
 
     async def compare(ours, theirs, question):
         asked[question] += 1
-        tests = {"better": Comparison(-1, True, 200), "worse": Comparison(1, True, 200)}
-        wanted = tests["better" if question == "gains" else "worse"]
-        outcomes = {}
-        while not wanted.outcome:
-            pair = seconds(ours), seconds(theirs)
-            for finding, test in tests.items():
-                test.pairs.append(pair)
-                outcomes[finding] = outcomes.get(finding) or test.outcome
-        return next((finding for finding, end in outcomes.items() if end == "won"), "same")
+        rivals = (lambda: seconds(ours), lambda: seconds(theirs))
+        return await compared(*rivals, question, noise)
 
     search = UnionSearch([[change(name, n) for name in t] for n, t in enumerate(teams)], compare)
     await search.run()
