@@ -15,6 +15,7 @@ from teamrace.engine.client.combination import Combination
 from teamrace.engine.client.combine_run import combine_run, seconds_in
 from teamrace.engine.client.draft_review import Draft, accept_unasked
 from teamrace.engine.client.found_commands import NeedsBenchmarkError
+from teamrace.engine.client.interview import Answer, Interview, answer_to, whom_to_ask
 from teamrace.engine.client.launch import start_detached
 from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
 from teamrace.engine.client.new_draft import draft_config, order_problem, prepare_draft
@@ -187,6 +188,29 @@ def open_run(run: PathLike) -> Run:
         folder = RunFolder.find(os.fspath(run))
         folder.open_log().close()  # A log that cannot be read is reported here, not later.
     return Run(folder.path)
+
+
+def ask(
+    run: PathLike,
+    question: str,
+    *,
+    team: int | None = None,
+    agent: int | None = None,
+    model: PathLike | None = None,
+    server: str | Sequence[str] | None = None,
+) -> Answer:
+    """Put a question to a copy of an agent of a live or finished run. The race does not change.
+
+    >>> teamrace.ask(run, "Why this layout?", team=2).ask("What would you try next?").text
+
+    By default it is the agent that found the best. `model` and `server` say where those now are,
+    if the run has ended and they have moved.
+    """
+    with _explained():
+        folder = RunFolder.find(os.fspath(run))
+        team, agent = whom_to_ask(folder.state(), team, agent)
+        settings = _plain({"model": model, "server": server})
+        return answer_to(Interview(folder, team, agent, settings=settings), question)
 
 
 def combine(

@@ -36,8 +36,9 @@ def shortages(config: RunConfig, copy_bytes: int, baseline: Baseline, folder: Pa
         )
     if (needed := _disk_needed(config, copy_bytes)) > min(2 * GIB, disk_free(folder) / 2):
         found.append(
-            f"Disk: {agents:,} copies of {format_bytes(copy_bytes)} need {format_bytes(needed)} of "
-            f"the {format_bytes(disk_free(folder))} free, and an estimated "
+            f"Disk: {_folders(config):,} copies of {format_bytes(copy_bytes)} need "
+            f"{format_bytes(needed)} of the {format_bytes(disk_free(folder))} free, and an "
+            "estimated "
             f"{format_duration(needed / COPY_BYTES_A_SECOND)} to make. Each agent starts once it "
             "has its copy. --read-only shares a large folder in place of copying it."
         )
@@ -47,13 +48,20 @@ def shortages(config: RunConfig, copy_bytes: int, baseline: Baseline, folder: Pa
 def require_disk(config: RunConfig, copy_bytes: int, folder: Path) -> None:
     needed, free = _disk_needed(config, copy_bytes), disk_free(folder)
     if needed > free and config.ray in (None, "local"):
+        each = "for each round" if config.most_rounds > 1 else "each"
         raise UserError(
-            f"{counted(config.agents, 'agent')} with a copy of {format_bytes(copy_bytes)} each "
+            f"{counted(config.agents, 'agent')} with a copy of {format_bytes(copy_bytes)} {each} "
             f"need {format_bytes(needed)}, and the disk of {folder} has {format_bytes(free)} free.",
             "Race fewer agents, share large folders with --read-only, or choose another --out.",
         )
 
 
 def _disk_needed(config: RunConfig, copy_bytes: int) -> int:
-    copies = config.agents + _VERIFIER_COPIES if config.is_repository else config.agents
-    return copy_bytes * copies
+    if config.is_repository:
+        return copy_bytes * (_folders(config) + _VERIFIER_COPIES)
+    return copy_bytes * _folders(config)
+
+
+def _folders(config: RunConfig) -> int:
+    """Each agent gets a new one in each round."""
+    return sum(spec.size * spec.rounds for spec in config.specs)

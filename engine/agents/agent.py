@@ -142,7 +142,7 @@ class Agent:
 
     def _constrained_choice(self) -> list[Tool]:
         """A small model repeats its last call, so some turns offer it only the forum."""
-        dialogue, turn = self.dialogue, self.dialogue.budget.spent.turns
+        dialogue, turn = self.dialogue, self.dialogue.budget.turns_in_round
         submit, *forum = dialogue.toolbox.constrained_calls()
         if turn == 0 or dialogue.budget.on_last_turn or not forum:
             return [submit]

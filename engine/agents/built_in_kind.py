@@ -8,6 +8,7 @@ from teamrace.engine.config.team_shapes import TeamSpec
 from teamrace.engine.models.protocol import Brief, Tool, too_small_to_draft
 from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.teams.budget import Budget
+from teamrace.engine.teams.given import Given
 from teamrace.engine.teams.member import Workspace
 from teamrace.engine.teams.team_resources import TeamResources
 from teamrace.engine.tools.tool import object_schema
@@ -18,7 +19,7 @@ _LONGEST_QUOTED_ANSWER = 2000
 
 
 class BuiltInKind:
-    def brief(self, resources: TeamResources, spec: TeamSpec) -> Brief:
+    def brief(self, resources: TeamResources, spec: TeamSpec, given: Given) -> Brief:
         task, has_forum = resources.ready.task, spec.size > 1
         constrained = resources.model.info.constrained
         if constrained and task.IS_DRAFT:
@@ -26,15 +27,18 @@ class BuiltInKind:
         tools = free_tools(task, forum=has_forum)
         if constrained:
             tools = [_unnarrowed(t) for t in constrained_tools(task, forum=has_forum, posts=[1])]
-        return Brief(system=system_prompt(resources, spec, has_shell=not constrained), tools=tools)
+        system = system_prompt(resources, spec, given, has_shell=not constrained)
+        return Brief(system=system, tools=tools)
 
     def new_member(self, resources: TeamResources, brief: Brief) -> "_Member":
         return _Member(resources, brief)
 
 
-def system_prompt(resources: TeamResources, spec: TeamSpec, *, has_shell: bool) -> str:
+def system_prompt(
+    resources: TeamResources, spec: TeamSpec, given: Given, *, has_shell: bool
+) -> str:
     ready, task = resources.ready, resources.ready.task
-    head_start, answer = resources.head_start or (None, b"")
+    answer = given.answer or b""
     is_quotable = task.manifest.answer == "json" and len(answer) <= _LONGEST_QUOTED_ANSWER
     return prompts.render(
         "system",
@@ -43,7 +47,7 @@ def system_prompt(resources: TeamResources, spec: TeamSpec, *, has_shell: bool) 
         packages=ready.packages,
         protected=ready.protected_names,
         baseline=resources.judge.baseline,
-        head_start=head_start,
+        given=given,
         head_start_text=answer.decode(errors="replace") if is_quotable else "",
         confined=resources.sandbox.confined,
         isolated=resources.sandbox.isolated,

@@ -14,7 +14,7 @@ _FILE_NAME = re.compile(r"[\w./-]+\.\w+")
 
 
 async def greeting(dialogue: Dialogue, note: str, record_bytes: int, *, has_files: bool) -> str:
-    workspace, continuing = dialogue.workspace, dialogue.budget.spent.turns > 0
+    workspace, continuing = dialogue.workspace, dialogue.budget.turns_in_round > 0
     return prompts.render(
         "start",
         speaker=workspace.speaker,
@@ -23,6 +23,7 @@ async def greeting(dialogue: Dialogue, note: str, record_bytes: int, *, has_file
         is_built_in=dialogue.budget.spec.is_built_in,
         named_files=has_files and not continuing and _named_files(workspace, record_bytes),
         note=note,
+        has_head_start=workspace.submissions.has_head_start,
         best=workspace.best_score,
         best_file=has_files and await dialogue.toolbox.restore_best(),
         record=has_files and continuing and await _record(workspace, record_bytes),

@@ -15,6 +15,7 @@ from teamrace.engine.record.results import checks_of
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.engine.record.state import RunState
+from teamrace.engine.units import counted
 from teamrace.tasks.definition.manifest import Goal
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.common.errors import UserError
@@ -146,6 +147,8 @@ def _what_sets_apart(state: RunState, first: RunState) -> list[str]:
         words.append(state.model.name)
     if state.config.instructions != first.config.instructions:
         words.append(f'"{state.config.instructions}"')
+    if state.config.rounds != first.config.rounds:
+        words.append(counted(state.config.rounds, "round"))
     if (program := _program(state)) != _program(first):
         words.append(program)
     for option in ("notify", "redirect"):

@@ -41,7 +41,8 @@ def likeness_over_time(folder: RunFolder, state: RunState) -> dict[Key, dict[flo
     of their latest ones."""
     rows = []
     with folder.open_log() as log:
-        for team in state.teams:
+        # After a first round, answers are alike because they came from one start.
+        for team in (each for each in state.teams if each.round.number == 1):
             found = log.fields(
                 Query(types=["verdict"], team=team.number), "valid", "stage", "file", "sha256"
             )

@@ -107,18 +107,23 @@ def make_report(evidence: Evidence, agents: int | None) -> Report:
         raise UserError(
             f"No team is a sample: {counts}.", "Let a run finish without help or culling."
         )
-    filled = min(size * len(pool) for (_, size), pool in grouped.items())
-    agents = agents or evidence.agents or max(filled, *(size for _, size in grouped))
+    weights = {key: math.ceil(_weight(pool)) for key, pool in grouped.items()}
+    filled = min(weights[key] * len(pool) for key, pool in grouped.items())
+    agents = agents or evidence.agents or max(filled, *weights.values())
     sign, rng = sign_of(evidence.goal), np.random.default_rng(0)
     pools = [_pool(grouped[key], agents, sign, evidence.floor, rng) for key in sorted(grouped)]
     return Report(evidence, agents, pools, dict(left_out), _advise(pools, sign))
+
+
+def _weight(samples: list[Sample]) -> float:
+    return max(each.weight or each.size for each in samples)
 
 
 def _pool(
     samples: list[Sample], agents: int, sign: int, floor: float | None, rng: np.random.Generator
 ) -> SampleGroup:
     merits = np.sort([sign * each.score for each in samples]).astype(float)
-    weight = max(each.weight or each.size for each in samples)
+    weight = _weight(samples)
     teams, sd = int(agents / weight + 1e-9), float(merits.std(ddof=1)) if len(merits) > 1 else None
     most = min(teams, len(merits))
     counts = {*range(1, min(most, _EVERY_COUNT_UP_TO) + 1), *range(most, 0, -max(1, most // 100))}

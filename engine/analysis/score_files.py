@@ -29,7 +29,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 def scores_csv(state: RunState) -> str:
     """Teams that are not plain add the columns `arm` and `weight`."""
     samples, text = samples_of(state), io.StringIO()
-    width = 6 if any(sample.variant for sample in samples) else 4
+    width = 6 if any(sample.variant or sample.weight for sample in samples) else 4
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["team_size", "score", "goal", "status", "arm", "weight"][:width])
     for each in samples:

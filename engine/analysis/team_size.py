@@ -25,7 +25,7 @@ def choose_team_size(config: RunConfig, task: Task, model: str) -> tuple[RunConf
         and (state.config.task, state.config.goal, state.task.params)
         == (lasting_name(task), config.goal, task.params)
         and (state.model and state.model.name, state.task.head_start) == (model, None)
-        and state.config.instructions == config.instructions
+        and (state.config.instructions, state.config.rounds) == (config.instructions, config.rounds)
     }
     size, why = guided_size(agents), f"the paper's guidance for {counted(agents, 'agent')}"
     why += ", as no earlier runs of this task and model compare two sizes"

@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import ValidationError
 
 from teamrace.engine.bus.client import connect, topic
+from teamrace.engine.bus.inquiry import Answered, Inquiry
 from teamrace.engine.config.broker_address import BrokerAddress
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.record.events import Breakpoint
@@ -25,9 +26,12 @@ Verb = Literal[
     "rescore",
     "shell",
     "retake",
+    "ask",
+    "next_round",
 ]
 
 _ANSWER_SECONDS = 4
+_INQUIRY_SECONDS = 3600
 
 
 class Command(Frozen):
@@ -38,6 +42,7 @@ class Command(Frozen):
     body: str = ""
     budget: dict[str, str | float] = {}
     breakpoints: list[Breakpoint] = []
+    inquiry: Inquiry | None = None
 
     id: str = ""
     token: str = ""
@@ -65,23 +70,26 @@ class Receipt(Frozen):
     id: str
     error: tuple[str, str] | None = None
     """A cause and a fix."""
+    answered: Answered | None = None
 
 
-async def send(broker: BrokerAddress, run_id: str, token: str, command: Command) -> None:
+async def send(broker: BrokerAddress, run_id: str, token: str, command: Command) -> Receipt:
     """Return once the engine has taken it. Raises aiomqtt.MqttError if the broker is down."""
     command = command.signed(token)
     async with connect(broker) as client:
         await client.subscribe(topic(run_id, "receipt"))
         await client.publish(topic(run_id, "command"), command.model_dump_json(), qos=1)
         try:
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            async with asyncio.timeout(_INQUIRY_SECONDS if command.inquiry else _ANSWER_SECONDS):
                 async for message in client.messages:
                     if (receipt := _receipt(message.payload)) and receipt.id == command.id:
                         break
         except TimeoutError:
             raise UserError("The engine did not answer.", "Try again.") from None
-    if receipt and receipt.error:
+    assert receipt
+    if receipt.error:
         raise UserError(*receipt.error)
+    return receipt
 
 
 def _receipt(payload: bytes) -> Receipt | None:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from teamrace.engine.bus.client import RETRY_SECONDS, connect, topic, unreachable
 from teamrace.engine.bus.commands import Command, Receipt
 from teamrace.engine.bus.embedded import embedded_broker
+from teamrace.engine.bus.inquiry import Answered
 from teamrace.engine.bus.questions import Question
 from teamrace.engine.config.broker_address import BrokerAddress
 from teamrace.engine.record.events import AnyEvent, Live, Turn, Writing
@@ -47,9 +48,12 @@ class EngineLink:
         else:
             self._enqueue_live(live)
 
-    def answer(self, command: Command, error: UserError | None = None) -> None:
+    def answer(
+        self, command: Command, error: UserError | None = None, answered: Answered | None = None
+    ) -> None:
         if command.id:
-            receipt = Receipt(id=command.id, error=error and (error.cause, error.fix))
+            fault = (error.cause, error.fix) if error else None
+            receipt = Receipt(id=command.id, error=fault, answered=answered)
             self._enqueue(topic(self._run_id, "receipt"), receipt.model_dump_json())
 
     def reply(self, question: Question, payload: str) -> None:

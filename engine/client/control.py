@@ -7,7 +7,7 @@ import signal
 
 import aiomqtt
 
-from teamrace.engine.bus.commands import Command, send
+from teamrace.engine.bus.commands import Command, Receipt, send
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.verifiers.common.errors import UserError
 
@@ -15,11 +15,11 @@ _POLL_SECONDS = 0.05
 _COMMAND_SECONDS, _SIGNAL_SECONDS = 1.5, 15
 
 
-async def command_run(folder: RunFolder, command: Command) -> None:
+async def command_run(folder: RunFolder, command: Command) -> Receipt:
     if not (folder.engine_alive() and (contact := folder.contact())):
         raise UserError("The run takes no commands now.", "It must be running, and be yours.")
     try:
-        await send(contact.broker, contact.run_id, contact.token, command)
+        return await send(contact.broker, contact.run_id, contact.token, command)
     except aiomqtt.MqttError as error:
         raise UserError(f"The run's broker is down: {error}.", "Try again.") from None
 

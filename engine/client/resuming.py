@@ -176,6 +176,13 @@ def _task(
     return ready_for_agents(task, confined=config.sandbox, tell=tell, copy=copy), copy
 
 
+def find_model(
+    folder: RunFolder, state: RunState, settings: Mapping[str, Any], name_of: Callable[[str], str]
+) -> RunConfig:
+    """The run's config, once its model is known to be there. `settings` may say where it now is."""
+    return _model(folder, state, _config(state, settings, name_of))[0]
+
+
 def _model(folder: RunFolder, state: RunState, config: RunConfig) -> tuple[RunConfig, Path | None]:
     """Find the run's model again. It cannot change, since transcripts are in its tokens."""
     path = None

@@ -11,12 +11,13 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from teamrace.engine.agents.copies import CopyRequest
 from teamrace.engine.cluster.connection import connected
 from teamrace.engine.cluster.node import Node, Setup
 from teamrace.engine.cluster.node_client import NodeClient, NodeLostError
 from teamrace.engine.cluster.remote_team import RemoteTeam
 from teamrace.engine.cluster.task_bundle import TaskBundle, pack
-from teamrace.engine.models.protocol import Brief, ModelInfo, Reply, Request
+from teamrace.engine.models.protocol import Brief, ModelInfo, Reply, Request, RequestFailedError
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.judge import Judge
@@ -68,9 +69,9 @@ class Cluster:
         self._one_at_a_time = asyncio.Lock()
         self._has_looked = False
 
-    async def set_task(self, ready: ReadyTask, head_start: bytes, facts: events.TaskFacts) -> Judge:
+    async def set_task(self, ready: ReadyTask, facts: events.TaskFacts) -> Judge:
         """Return once every node that is there has it, so that teams are spread evenly."""
-        self._bundle = bundle = await in_thread(lambda: pack(ready, head_start, facts))
+        self._bundle = bundle = await in_thread(lambda: pack(ready, facts))
         for client in list(self._ready):
             with contextlib.suppress(NodeLostError):
                 await client.ask("set_task", bundle)
@@ -88,6 +89,16 @@ class Cluster:
         if not self._ready:
             raise NodeLostError(_NO_NODE)
         reply: Reply = await self._ready[0].ask("ask_model", brief, request)
+        return reply
+
+    async def ask_copy(self, team: int, request: CopyRequest) -> Reply:
+        node = self._state.teams[team - 1].node
+        if not (client := max(self._ready, key=lambda each: each.label == node, default=None)):
+            raise RequestFailedError(_NO_NODE)
+        try:
+            reply: Reply = await client.ask("ask_copy", team, request)
+        except NodeLostError as error:
+            raise RequestFailedError(str(error)) from None
         return reply
 
     def new_team(self, number: int, store: TeamStore, control: TeamControl) -> RemoteTeam:

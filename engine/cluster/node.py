@@ -8,6 +8,7 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
+from teamrace.engine.agents.copies import CopyRequest
 from teamrace.engine.cluster.relayed_team_store import (
     NODE_ITSELF,
     Call,
@@ -87,11 +88,14 @@ class Node:
 
     async def set_task(self, bundle: TaskBundle) -> None:
         await self._host.set_task(
-            await in_thread(lambda: unpack(bundle, self._config)), bundle.head_start, bundle.facts
+            await in_thread(lambda: unpack(bundle, self._config)), bundle.facts
         )
 
     async def ask_model(self, brief: Brief, request: Request) -> Reply:
         return await self._host.ask_model(brief, request)
+
+    async def ask_copy(self, team: int, request: CopyRequest) -> Reply:
+        return await self._host.ask_copy(team, request)
 
     async def collect(self) -> tuple[list[Call], list[events.Live]]:
         return await self._outbox.collect(_SHOW_SECONDS)
@@ -113,8 +117,8 @@ class Node:
         if assignment in self._teams:
             self._teams[assignment][0].direct(control, at_work)
 
-    async def hint(self, assignment: int, title: str, body: str) -> None:
-        await self._teams[assignment][0].hint(title, body)
+    async def hint(self, assignment: int, title: str, body: str, to: int | None) -> None:
+        await self._teams[assignment][0].hint(title, body, to)
 
     async def leave(self, assignment: int) -> None:
         if assignment in self._teams:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from teamrace.engine.record import events
+from teamrace.engine.record.kept_files import Contents
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.teams.team_store import AgentPast, AgentRecord, Heading, TeamPast
 
 NODE_ITSELF = 0
@@ -98,6 +100,12 @@ class RelayedTeamStore:
 
     async def fetch(self, file: str) -> bytes:
         return cast(bytes, await self.outbox.call(self.assignment, "fetch", file))
+
+    async def answer_of(self, candidate: Candidate) -> bytes:
+        return cast(bytes, await self.outbox.call(self.assignment, "answer_of", candidate))
+
+    async def files_of(self, candidate: Candidate) -> Contents:
+        return cast(Contents, await self.outbox.call(self.assignment, "files_of", candidate))
 
     async def wait_for_room(self) -> None:
         await self.outbox.call(self.assignment, "wait_for_room")

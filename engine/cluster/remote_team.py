@@ -47,9 +47,9 @@ class RemoteTeam:
         if self._assigned:
             self._assigned[0].tell("direct", self._assigned[1], control, at_work)
 
-    async def hint(self, title: str, body: str) -> None:
+    async def hint(self, title: str, body: str, to: int | None) -> None:
         with contextlib.suppress(NodeLostError):
             if self._assigned:
-                await self._assigned[0].ask("hint", self._assigned[1], title, body)
+                await self._assigned[0].ask("hint", self._assigned[1], title, body, to)
                 return
         raise UserError(f"Team {self._number} is waiting for a node.", "Try again later.")

@@ -26,11 +26,10 @@ class TaskBundle:
     """A repository's name in the cache."""
     variables: dict[str, str]
     """Those of the user's own that the task is given."""
-    head_start: bytes
     facts: TaskFacts | None = None
 
 
-def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) -> TaskBundle:
+def pack(ready: ReadyTask, facts: TaskFacts | None = None) -> TaskBundle:
     task = ready.task
     snapshot = ready.snapshot_folder
     files = None
@@ -55,7 +54,7 @@ def pack(ready: ReadyTask, head_start: bytes, facts: TaskFacts | None = None) ->
                 archive.add(source, place, filter=lambda m: None if m.name in secrets else m)
         files = packed.getvalue()
     snapshot_name = snapshot.name if snapshot else None
-    return TaskBundle(name, files, snapshot_name, variables, head_start, facts)
+    return TaskBundle(name, files, snapshot_name, variables, facts)
 
 
 def unpack(bundle: TaskBundle, config: RunConfig) -> ReadyTask:

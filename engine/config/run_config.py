@@ -44,6 +44,7 @@ from teamrace.verifiers.common.setting import Setting
 from teamrace.verifiers.common.toml_file import ANY_CASE, ONE_OR_MORE
 
 MAX_AGENTS = 10_000
+MAX_ROUNDS = 100
 DEFAULT_SECONDS = 3600
 DEFAULT_PATIENCES = 10
 """With a patience and no budget, a run may last this many times that patience."""
@@ -90,6 +91,16 @@ class RunConfig(TaskChoice):
     cull: Annotated[
         bool, Setting("teams", "Stop trailing teams, and give their budget to the leaders.")
     ] = False
+    rounds: Annotated[
+        Count,
+        Setting(
+            "teams",
+            "Split the budget into this many rounds. Each starts afresh from the best so far.",
+            "N",
+            label="Rounds",
+            hint="1",
+        ),
+    ] = 1
     harness: Annotated[
         Harness,
         Setting("model", "Each agent's program: builtin, codex or pi.", "NAME", label="Harness"),
@@ -125,8 +136,8 @@ class RunConfig(TaskChoice):
         Arms,
         Setting(
             "comparison",
-            "A further arm. Also: against-herding, notify, redirect, harness, model, server, "
-            "count, input, cached, output.",
+            "A further arm. Also: against-herding, notify, redirect, rounds, harness, model, "
+            "server, count, input, cached, output.",
             "size=5,manager",
             many=True,
         ),
@@ -349,6 +360,21 @@ class RunConfig(TaskChoice):
             )
         return self
 
+    @model_validator(mode="after")
+    def _rounds_are_possible(self) -> Self:
+        for group in self.groups:
+            rounds = group.rounds or self.rounds
+            turns = group.agent_turns or self.agent_turns
+            if rounds > MAX_ROUNDS:
+                raise ValueError(f"They ask for {rounds:,} rounds; the limit is {MAX_ROUNDS}")
+            if turns and turns < rounds:
+                raise ValueError(f"{rounds} rounds need at least {rounds} turns an agent")
+        return self
+
+    @property
+    def most_rounds(self) -> int:
+        return max(group.rounds or self.rounds for group in self.groups)
+
     @property
     def effort(self) -> Effort | None:
         """The reasoning effort. A cap of no tokens turns thinking off."""
@@ -486,6 +512,7 @@ class RunConfig(TaskChoice):
             against_herding=group.against_herding,
             notify=group.notify or self.notify,
             redirect=group.redirect or self.redirect,
+            rounds=group.rounds or self.rounds,
             harness=group.harness or self.harness,
             harness_command=group.harness_command
             or ("" if group.harness else self.harness_command),

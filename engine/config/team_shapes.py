@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from teamrace.engine.config.value_types import Amount, Count, Harness, Prices, Servers, Table
+from teamrace.engine.units import counted
 from teamrace.verifiers.common.toml_file import ONE_OR_MORE
 
 
@@ -23,6 +24,7 @@ class Arm(Table):
     against_herding: bool = False
     notify: bool = False
     redirect: bool = False
+    rounds: Count | None = None
     harness: Harness | None = None
     harness_command: str | None = None
     model: str | None = None
@@ -75,6 +77,7 @@ class TeamSpec(Table):
     against_herding: bool = False
     notify: bool = False
     redirect: bool = False
+    rounds: int = 1
     harness: Harness = "builtin"
     harness_command: str = ""
     """If it is set, it takes the place of `harness`."""
@@ -134,6 +137,7 @@ def variant_of(group: TeamGroup) -> str:
         group.harness_command or group.harness or "": bool(group.harness_command or group.harness),
         "notify": group.notify,
         "redirect": group.redirect,
+        counted(group.rounds or 0, "round"): bool(group.rounds),
         group.model or "another server": bool(group.own_model),
         f'"{group.instructions}"': group.instructions is not None,
         f"{group.agent_turns} turns": bool(group.agent_turns),

@@ -18,6 +18,7 @@ from teamrace.engine.models.protocol import Brief, RequestFailedError
 from teamrace.engine.record import events
 from teamrace.engine.task_groups import background, first_to_end, innermost
 from teamrace.engine.teams.budget import Budget
+from teamrace.engine.teams.given import Given
 from teamrace.engine.teams.member import Workspace
 from teamrace.engine.teams.team_resources import TeamResources
 from teamrace.engine.tools.toolbox import Toolbox
@@ -35,9 +36,9 @@ class ProgramCrashedError(RequestFailedError):
 class OutsideKind:
     program: Program
 
-    def brief(self, resources: TeamResources, spec: TeamSpec) -> Brief:
+    def brief(self, resources: TeamResources, spec: TeamSpec, given: Given) -> Brief:
         """The gateway adds this to the program's own prompt, so no compaction can lose it."""
-        return Brief(system=system_prompt(resources, spec, has_shell=True), tools=[])
+        return Brief(system=system_prompt(resources, spec, given, has_shell=True), tools=[])
 
     def new_member(self, resources: TeamResources, brief: Brief) -> "_Member":
         return _Member(self.program, resources, brief)

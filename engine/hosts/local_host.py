@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from teamrace.engine.agents.built_in_kind import BuiltInKind
+from teamrace.engine.agents.copies import Copies, CopyRequest
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.event_base import team_folder
 from teamrace.engine.harnesses.outside_kind import OutsideKind
@@ -46,6 +47,7 @@ class LocalHost:
         self.pool = Pool()
         self._models: dict[str, Model] = {}
         self._resources: dict[str, TeamResources] = {}
+        self._copies = Copies()
 
     @contextlib.asynccontextmanager
     async def opened(
@@ -64,6 +66,7 @@ class LocalHost:
                 opening = open_model(config, emit_aside if key else emit, show)
                 self._models[key] = await stack.enter_async_context(opening)
                 self.infos[key] = self._models[key].info
+            stack.callback(self._copies.close)
             self.pool.cores, self.pool.memory = self._left_by_models()
             yield self
 
@@ -73,9 +76,7 @@ class LocalHost:
         kept = cores // 2 if any("CPU" in each for each in devices) else int("GPU" in devices)
         return max(1, (cores - kept) // self._sharers), int(0.8 * ram_free()) // self._sharers
 
-    async def set_task(
-        self, ready: ReadyTask, head_start: bytes, facts: events.TaskFacts | None = None
-    ) -> Judge:
+    async def set_task(self, ready: ReadyTask, facts: events.TaskFacts | None = None) -> Judge:
         """For the teams that start from now on. `facts` are new after a change of scorer."""
         config, facts = self._config, facts or self._facts
         self.pool.timing_cpus = ready.timing_cpus
@@ -88,15 +89,18 @@ class LocalHost:
                     pass
         sandbox = await in_thread(lambda: ready.sandbox([self._folder], self.pool))
         judge = await in_thread(lambda: Judge.of(ready, sandbox, facts.baseline, len(config.specs)))
-        start = (facts.head_start, head_start) if facts.head_start else None
         self._resources = {
-            key: TeamResources(ready, model, sandbox, judge, config.prices, config.seed, start)
+            key: TeamResources(ready, model, sandbox, judge, config.prices, config.seed)
             for key, model in self._models.items()
         }
         return judge
 
     async def ask_model(self, brief: Brief, request: Request) -> Reply:
         return await reply_once(self._models[""], brief, request)
+
+    async def ask_copy(self, team: int, request: CopyRequest) -> Reply:
+        model = self._models[self._config.specs[team - 1].own_model]
+        return await self._copies.reply(model, request)
 
     def new_team(self, number: int, store: TeamStore, control: TeamControl) -> Team:
         resources = self._resources[control.spec.own_model]

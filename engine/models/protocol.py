@@ -59,6 +59,12 @@ class Speaker(Frozen):
     team: int
     agent: int
     team_size: int
+    is_copy: bool = False
+    """Whether it is a copy of that agent. A copy may use the agent's cache, but not its share."""
+
+    @property
+    def original(self) -> "Speaker":
+        return self.model_copy(update={"is_copy": False})
 
 
 class Input(Frozen):

@@ -41,7 +41,8 @@ def _describe(event: events.AnyEvent) -> list[tuple[Kind, str]]:
             carried = [file.name for file in event.files]
             carried += [f"submission {event.submission.id}"] if event.submission else []
             attached = f" (with {', '.join(carried)})" if carried else ""
-            return [("post", event.title + attached)]
+            addressed = f"to a{event.to}: " if event.to else ""
+            return [("post", addressed + event.title + attached)]
         case events.PostRead():
             whose = f"a{event.author}'s post" if event.author else "the hint in post"
             return [("read", f"read {whose} {event.id}")]
@@ -83,7 +84,16 @@ def _note(event: events.AnyEvent) -> str | None:
             return "a person stopped this team"
         case events.BudgetChanged():
             return event.text
+        case events.RoundStarted():
+            return round_in_words(event)
     return None
+
+
+def round_in_words(event: events.RoundStarted) -> str:
+    if not (start := event.start):
+        return f"round {event.number} starts from the beginning"
+    whose = f"team {start.team}'s" if start.team else "the head start's"
+    return f"round {event.number} starts from {whose} {start.score:.6g}"
 
 
 def _describe_reply(reply: Reply) -> list[tuple[Kind, str]]:

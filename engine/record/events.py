@@ -15,6 +15,7 @@ from teamrace.engine.models.protocol import Brief, Exchange, Input, ModelInfo, R
 from teamrace.engine.scoring.combine_events import Combined as Combined
 from teamrace.engine.scoring.combine_events import FilesWatched, Trial
 from teamrace.engine.scoring.review import Review
+from teamrace.engine.scoring.score_events import RoundStarted as RoundStarted
 from teamrace.engine.scoring.score_events import Stage as Stage
 from teamrace.engine.scoring.score_events import Submission as Submission
 from teamrace.engine.scoring.score_events import VerdictGiven as VerdictGiven
@@ -49,6 +50,21 @@ class HeadStart(Frozen):
     picture: Picture | None = None
 
 
+class Parent(Frozen):
+    """The run that another was started from."""
+
+    run: str
+    """Its name at that time."""
+    began: float = 0
+    """When it began, by which it is known after a change of name. Older logs lack it."""
+    team: int | None = None
+    """Set if that team's best was chosen, or one of its submissions."""
+    submission: int | None = None
+    seconds: float = 0
+    """How far into that race the new one branches off."""
+    hint: str = ""
+
+
 class TaskFacts(Frozen):
     name: str
     goal: Goal
@@ -77,6 +93,7 @@ class RunStarted(Event):
     config: RunConfig
     task: TaskFacts
     paths: Paths = Paths()
+    parent: Parent | None = None
 
 
 class RunResumed(Event):
@@ -157,6 +174,13 @@ class Culled(Event):
     type: Literal["culled"] = "culled"
     teams: list[int]
     specs: dict[int, TeamSpec]
+
+
+class RoundEnded(Event):
+    """By a person. The next round starts once the best answer has been checked."""
+
+    type: Literal["round_ended"] = "round_ended"
+    hint: str = ""
 
 
 class ScoresCleared(Event):
@@ -310,6 +334,8 @@ class Post(TeamEvent):
     author_best: float | None
     files: list[PostedFile] = []
     submission: PostedSubmission | None = None
+    to: int | None = None
+    """The agent that a hint is for, if it is not for the whole team."""
 
 
 class PostRead(AgentEvent):
@@ -355,6 +381,8 @@ AnyEvent = (
     | BreakpointsSet
     | BudgetChanged
     | Culled
+    | RoundEnded
+    | RoundStarted
     | ScoresCleared
     | Reviewed
     | FilesWatched

@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from teamrace.engine.record import events
-from teamrace.engine.record.activity import Activity, summarise
+from teamrace.engine.record.activity import Activity, Kind, summarise
 from teamrace.engine.record.fold_progress import fold_progress
+from teamrace.engine.record.fold_rounds import end_round, parent_of, start_round
 from teamrace.engine.record.fold_scores import clear_scores, fold_review, fold_verdict, new_board
 from teamrace.engine.record.state import (
     AgentState,
+    Round,
     RunState,
     Status,
     TeamState,
@@ -39,6 +41,9 @@ def _begin(event: events.RunStarted) -> RunState:
         TeamState(number=number, spec=spec, agents=[AgentState() for _ in range(spec.size)])
         for number, spec in enumerate(event.config.specs, start=1)
     ]
+    parent = parent_of(event)
+    for team in teams:
+        team.round = Round(ends_at=1 / team.spec.rounds, hint=parent.hint if parent else "")
     board = new_board(event.task, is_repository=event.config.is_repository)
     return RunState(
         run_id=event.run_id,
@@ -51,6 +56,7 @@ def _begin(event: events.RunStarted) -> RunState:
         seq=event.seq,
         time=event.time,
         began=event.time,
+        parent=parent,
     )
 
 
@@ -93,6 +99,12 @@ def _fold_run_event(state: RunState, event: events.AnyEvent) -> None:
 
 def _fold_scores_of_the_run(state: RunState, event: events.AnyEvent) -> None:
     match event:
+        case events.RoundEnded():
+            end_round(state, event)
+        case events.RoundStarted():
+            start_round(state, event)
+            for number in event.teams:
+                _note_activity(state.teams[number - 1], event)
         case events.ScoresCleared():
             clear_scores(state, event)
         case events.Reviewed():
@@ -153,6 +165,12 @@ def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -
         case _ if event.agent:
             _fold_agent_event(state, team, team.agents[event.agent - 1], event)
     fold_progress(team, event, is_gain=rank is not None)
+    _note_activity(team, event, rank, score)
+
+
+def _note_activity(
+    team: TeamState, event: events.AnyEvent, rank: Kind | None = None, score: float | None = None
+) -> None:
     for kind, text in summarise(event):
         line = Activity(seq=event.seq, agent=event.agent, kind=rank or kind, text=text, score=score)
         _append(team.activity, line, MAX_ACTIVITY)

@@ -62,6 +62,7 @@ def clear_scores(state: RunState, event: events.ScoresCleared) -> None:
     state.board = new_board(state.task, is_repository=state.config.is_repository)
     state.board.pending = before.pending
     state.board.reviews = before.reviews
+    state.board.starts = before.starts
     state.history = []
     for team in state.teams:
         team.last_seq = state.seq

@@ -19,7 +19,7 @@ from teamrace.verifiers.common.errors import UserError
 
 FORMAT = 4
 """Each format has more kinds of event than the one before. Format 1 also lacks an index."""
-SNAPSHOT_FORMAT = 6
+SNAPSHOT_FORMAT = 8
 """Raise it when the fold changes: a snapshot of another format is ignored."""
 
 _PAGE = 500

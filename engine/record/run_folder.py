@@ -263,5 +263,5 @@ def _is_unused(folder: Path) -> bool:
     names = os.listdir(folder) if os.access(folder, os.R_OK) else None
     if not names or _LOCK not in names:
         return names == []
-    written_first = re.compile(r"task|head-start(\.\w+)?")
+    written_first = re.compile(r"task|folders|head-start(\.\w+)?")
     return all(OWN_FILE.fullmatch(name) or written_first.fullmatch(name) for name in names)

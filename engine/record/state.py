@@ -1,6 +1,7 @@
 """A bounded summary of a run. `fold.py` makes it from the events, and from nothing else."""
 
 import itertools
+import math
 from typing import Literal
 
 from pydantic import BaseModel
@@ -76,6 +77,28 @@ class Step(Frozen):
     """In a team's history: the last post that its agent read in an earlier turn, if it is new."""
 
 
+class Round(Frozen):
+    """The round that a team is in."""
+
+    number: int = 1
+    seq: int = 0
+    """The event that started it, if it is not the first."""
+    ends_at: float = 1
+    """The share of the whole budget that is spent when it ends."""
+    hint: str = ""
+    posts_before: int = 0
+    submissions_before: int = 0
+
+
+class RoundMark(Frozen):
+    """Where a round first began, with what a team had spent by then on average."""
+
+    number: int
+    time: float
+    tokens: float
+    dollars: float
+
+
 class KnownPost(BaseModel):
     """A recent or useful post, and what came of it."""
 
@@ -98,6 +121,8 @@ class AgentState(BaseModel):
     """The verdict on its latest valid submission."""
     last_valid_id: int = 0
     """That submission's number. Verdicts may come in another order than their submissions."""
+    turns_before: int = 0
+    """Those that it took in earlier rounds."""
     contexts: int = 0
     started_seq: int = 0
     """Where its present transcript begins."""
@@ -169,10 +194,31 @@ class TeamState(Standing):
     helped: bool = False
     activity: list[Activity] = []
     last_seq: int = 0
+    round: Round = Round()
+    round_ended: events.RoundEnded | None = None
+    """Set from when a person ends its round until the next one starts."""
 
     @property
     def done(self) -> bool:
+        """Whether it has nothing to do in this round."""
         return self.stopped or all(agent.ended for agent in self.agents)
+
+    @property
+    def has_rounds_left(self) -> bool:
+        return not self.stopped and (self.round.ends_at < 1 or self.round_ended is not None)
+
+    @property
+    def round_spec(self) -> TeamSpec:
+        """Its spec, with the budgets that hold until the end of this round."""
+        spec = self.spec
+        share = self.round.ends_at
+
+        def whole(total: int | None) -> int | None:
+            return math.ceil(round(total * share, 6)) if total else None
+
+        dollars = spec.dollars and spec.dollars * share
+        budgets = {"turns": whole(spec.turns), "tokens": whole(spec.tokens), "dollars": dollars}
+        return spec.model_copy(update=budgets)
 
     def key_posts(self) -> list[KnownPost]:
         """In turn, the latest that led to a gain, and the most read of the recent ones."""
@@ -213,6 +259,8 @@ class RunState(Standing):
     unseen: events.VerdictGiven | None = None
     breakpoints: list[events.Breakpoint] = []
     failed_in_a_row: int = 0
+    parent: events.Parent | None = None
+    round_marks: list[RoundMark] = []
 
     @property
     def ended(self) -> bool:
@@ -266,13 +314,32 @@ class RunState(Standing):
 
     def budget_share(self, elapsed: float) -> float:
         shares = [
-            1 if agent.doing == "done" else agent.spent.share_of(team.spec)
+            team.round.ends_at if agent.doing == "done" else agent.spent.share_of(team.spec)
             for team in self.teams
             if not team.stopped
             for agent in team.agents
         ]
         seconds = self.config.seconds
         return min(1, max(sum(shares) / max(1, len(shares)), elapsed / seconds if seconds else 0))
+
+    def cohorts(self) -> list[list[TeamState]]:
+        """The teams that share each round's start.
+
+        In a comparison they are those of one arm in one repeat, so that samples stay apart.
+        """
+        alike: dict[object, list[TeamState]] = {}
+        is_comparison = self.config.is_comparison
+        for team in self.teams:
+            spec = team.spec
+            key = (spec.size, spec.variant, spec.own_model) if is_comparison else spec.rounds
+            alike.setdefault(key, []).append(team)
+        if not is_comparison:
+            return list(alike.values())
+        found = []
+        for teams in alike.values():
+            count = max(1, round((self.config.agent_count or 1) / teams[0].spec.agents_worth))
+            found += [teams[first : first + count] for first in range(0, len(teams), count)]
+        return found
 
     def ranking(self) -> list[TeamState]:
         """Best first. A tie goes to the team that got there first."""

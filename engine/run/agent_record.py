@@ -4,6 +4,7 @@ import json
 
 from teamrace.engine.record.activity import command_in
 from teamrace.engine.record.log import EventLog, Query
+from teamrace.engine.record.state import Round
 from teamrace.engine.teams.team_store import AgentRecord, Attempt, JobRecord
 
 LATEST_TURNS = 100
@@ -11,9 +12,11 @@ _KNOWN_STAGES = ("live", "confirm", "rescore")
 """Scores on hidden cases are never shown to an agent."""
 
 
-def read_record(log: EventLog, team: int, agent: int) -> AgentRecord:
+def read_record(log: EventLog, team: int, agent: int, present: Round) -> AgentRecord:
     def own(kind: str, limit: int | None = None) -> Query:
-        return Query(team=team, agent=agent, types=[kind], limit=limit, newest=bool(limit))
+        return Query(
+            team=team, agent=agent, types=[kind], after=present.seq, limit=limit, newest=bool(limit)
+        )
 
     attempts = {
         number: Attempt(
@@ -27,7 +30,7 @@ def read_record(log: EventLog, team: int, agent: int) -> AgentRecord:
         for _, _, number, stage, file, outcome, score, counts, feedback in log.fields(
             own("verdict"), "submission", "stage", "file", "outcome", "score", "counts", "feedback"
         )
-        if (stage or "live") in _KNOWN_STAGES
+        if (stage or "live") in _KNOWN_STAGES and number > present.submissions_before
     }
     endings = {job: ending for *_, job, ending in log.fields(own("job_ended"), "id", "ending")}
     turns = log.fields(own("turn", LATEST_TURNS), "reply.calls")

@@ -110,6 +110,8 @@ def spent_budget(state: RunState) -> tuple[str, str] | None:
     if state.time_is_up:
         setting = "time" if state.config.seconds == state.config.time else "dollars"
         return setting, format_duration(state.raced)
+    if any(team.has_rounds_left for team in state.teams):
+        return None
     agents = [(a, team.spec) for team in state.teams if not team.stopped for a in team.agents]
     if any(agent.doing != "done" and agent.spent.share_of(spec) < 1 for agent, spec in agents):
         return None

@@ -7,6 +7,7 @@ from teamrace.engine.record.log import Query
 from teamrace.engine.record.recorder import Recorder
 from teamrace.engine.record.state import RunState, TeamState
 from teamrace.engine.run.budget_changes import change_budget
+from teamrace.engine.run.inquiries import team_of
 from teamrace.engine.run.team_supervisor import TeamSupervisor
 from teamrace.engine.run.verifier_recovery import VerifierRecovery
 from teamrace.engine.teams.forum import MAX_BODY, MAX_TITLE
@@ -61,6 +62,8 @@ class CommandHandler:
                 await emit(events.TeamStopped(team=self._team(command).number))
             case "hint":
                 await self._hint(command)
+            case "next_round":
+                await emit(self._end_of_round(command.body.strip()))
             case "shell":
                 team = self._team(command)
                 agent = min(max(1, command.agent or 1), team.spec.size)
@@ -95,7 +98,25 @@ class CommandHandler:
         if not 0 < len(command.title.strip()) <= MAX_TITLE or len(command.body) > MAX_BODY:
             limits = f"A title has 1 to {MAX_TITLE} characters, and a body up to {MAX_BODY:,}."
             raise UserError("The hint has no title, or is too long.", limits)
-        await self._supervisor.hint(self._team(command).number, command.title, command.body)
+        if command.team is None and command.agent is None:
+            teams = self._supervisor.racing
+        else:
+            teams = [self._team(command).number]
+            team = team_of(self._state, teams[0], command.agent)
+            if command.agent and team.agents[command.agent - 1].ended:
+                raise UserError(f"Agent {command.agent} is not at work.", "Choose another.")
+        if not teams:
+            raise UserError("No team is racing now.", "Try again when one is.")
+        for number in teams:
+            if command.team or number in self._supervisor.racing:  # It may have ended meanwhile.
+                await self._supervisor.hint(number, command.title, command.body, command.agent)
+
+    def _end_of_round(self, hint: str) -> events.RoundEnded:
+        if self._state.task.graded_at_deadline or self._state.config.drafting:
+            raise UserError("This run has no best to start a round from.", "Let it finish first.")
+        if len(hint) > MAX_BODY:
+            raise UserError("The hint is too long.", f"Write up to {MAX_BODY:,} characters.")
+        return events.RoundEnded(hint=hint)
 
     def _retake(self, command: Command) -> None:
         team = self._team(command)

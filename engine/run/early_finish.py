@@ -43,7 +43,12 @@ async def until_early_finish(recorder: Recorder) -> EarlyFinish:
 def require_possible_finish(
     config: RunConfig, task: TaskFacts, name_of: Callable[[str], str] = str
 ) -> None:
-    """Refuse a target or a patience that could not do its job on this task."""
+    """Refuse a target, a patience or rounds that could not do their job on this task."""
+    if config.most_rounds > 1 and task.graded_at_deadline:
+        raise UserError(
+            f"{task.name} is graded at the deadline, so it has no best to start a round from.",
+            f"Leave out the {name_of('rounds')}.",
+        )
     if (config.target or config.patience) and task.graded_at_deadline:
         raise UserError(
             f"{task.name} is graded at the deadline, so it has no best until then.",

@@ -29,7 +29,7 @@ async def grade(
 
     Raises a UserError if the verifier fails. The run can then be resumed, and graded again.
     """
-    ledger = _LogLedger(folder, state, emit)
+    ledger = LogLedger(folder, state, emit)
 
     async def on_hidden_cases(seq: int, stage: events.Stage) -> events.VerdictGiven:
         earlier = ledger.event_at(seq)
@@ -63,7 +63,7 @@ async def grade(
 
 
 @dataclass
-class _LogLedger:
+class LogLedger:
     folder: RunFolder
     state: RunState
     emit: Emit

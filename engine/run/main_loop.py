@@ -10,6 +10,8 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 
+from teamrace.engine.bus.commands import Command
+from teamrace.engine.bus.inquiry import Answered, Inquiry
 from teamrace.engine.bus.link import EngineLink, open_link
 from teamrace.engine.cluster.connection import prepare_environment
 from teamrace.engine.hosts.local_host import LocalHost, OpenModel
@@ -23,10 +25,12 @@ from teamrace.engine.run.command_handler import CommandHandler
 from teamrace.engine.run.culling import Culler
 from teamrace.engine.run.early_finish import has_reached_target, until_early_finish
 from teamrace.engine.run.grading import grade
+from teamrace.engine.run.inquiries import answer_inquiry
 from teamrace.engine.run.log_team_store import LogTeamStore
 from teamrace.engine.run.monitors import until_time_is_up, watch_disk
 from teamrace.engine.run.rescoring import ready_task
 from teamrace.engine.run.reviewer import Reviewer
+from teamrace.engine.run.rounds import Rounds
 from teamrace.engine.run.team_supervisor import TeamSupervisor
 from teamrace.engine.run.verifier_recovery import VerifierRecovery
 from teamrace.engine.run.viewer_requests import answer_questions, keep_pulse
@@ -114,8 +118,11 @@ class _Race:
     async def _race_and_grade(self) -> events.RunEnded:
         """A target counts only if the best still reaches it after the grading."""
         recorder = self._recorder
+        rounds = Rounds(
+            self._folder, recorder, self._supervisor, lambda: self._judge, self._reviewer()
+        )
         while True:
-            async with background(self._recovery.watch()):
+            async with background(self._recovery.watch(), rounds.watch()):
                 ending = await first_to_end(
                     self._race_teams(), self._watch_clock(), self._watch_best()
                 )
@@ -144,18 +151,42 @@ class _Race:
         return events.RunEnded(status="stopped", reason="It was asked to stop.")
 
     async def _hear(self, stop: asyncio.Event) -> None:
-        while True:
-            command = await self._link.commands.get()
-            try:
-                if command.command == "stop":
-                    stop.set()
-                elif self._state.status == "loading":
-                    raise UserError("The model is still loading.", "Try again in a moment.")
+        async with asyncio.TaskGroup() as inquiries:
+            while True:
+                command = await self._link.commands.get()
+                if command.command == "ask":  # Its answer takes long, and others must not wait.
+                    inquiries.create_task(self._obey(command, stop))
                 else:
-                    await self._commands.carry_out(command)
-                self._link.answer(command)
-            except UserError as error:
-                self._link.answer(command, error)
+                    await self._obey(command, stop)
+
+    async def _obey(self, command: Command, stop: asyncio.Event) -> None:
+        answered = None
+        try:
+            if command.command == "stop":
+                stop.set()
+            elif self._state.status == "loading":
+                raise UserError("The model is still loading.", "Try again in a moment.")
+            elif command.command == "ask":
+                answered = await self._ask(command.inquiry)
+            else:
+                await self._commands.carry_out(command)
+            self._link.answer(command, answered=answered)
+        except UserError as error:
+            self._link.answer(command, error)
+
+    async def _ask(self, inquiry: Inquiry | None) -> Answered:
+        """Whatever goes wrong with a question, the race goes on."""
+        if not inquiry:
+            raise UserError("No question was given.", "Give an inquiry.")
+        log = self._recorder.log
+        try:
+            return await answer_inquiry(log, self._state, inquiry, self._host.ask_copy)
+        except UserError:
+            raise
+        except Exception as error:
+            _logger.error("A question failed", exc_info=error)
+            fix = f"The details are in {self._folder.engine_output}."
+            raise UserError("The question failed.", fix) from None
 
     async def _race_teams(self) -> events.RunEnded:
         if self._state.time_is_up:
@@ -197,10 +228,8 @@ class _Race:
         return host.opened(open_model, emit, show)
 
     async def _load_task(self, facts: events.TaskFacts) -> Judge:
-        state, start = self._state, facts.head_start
-        ready = await in_thread(lambda: ready_task(state))
-        answer = (self._folder.path / start.file).read_bytes() if start else b""
-        self._judge = await self._host.set_task(ready, answer, facts)
+        ready = await in_thread(lambda: ready_task(self._state))
+        self._judge = await self._host.set_task(ready, facts)
         return self._judge
 
     def _new_team(self, number: int, control: TeamControl) -> TeamHandle:

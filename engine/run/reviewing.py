@@ -36,18 +36,22 @@ class Reviews:
         """Return whether one was accused. Those that rose in its place have yet to be measured."""
         has_accused = False
         is_announced = False
-        while candidate := _next_due(board := self.ledger.whole_board()):
+        while candidate := _next_due(self.ledger.whole_board()):
             if not is_announced:
                 await self.ledger.announce("Reviewing the finalists' patches.")
                 is_announced = True
-            answer = await self.ledger.answer_of(candidate)
-            replies: list[Reply] = []
-            if not (review := _inherited(board, candidate, answer)):
-                review, replies = await self.reviewer.read(answer)
-            told = _told(candidate, review) if replies else []
-            await self.emit(self._event(candidate, review, replies), *told)
-            has_accused |= review.finding == "accused"
+            has_accused |= (await self.read(candidate)).finding == "accused"
         return has_accused
+
+    async def read(self, candidate: Candidate) -> Review:
+        """Review one patch, and record the finding."""
+        answer = await self.ledger.answer_of(candidate)
+        replies: list[Reply] = []
+        if not (review := _inherited(self.ledger.whole_board(), candidate, answer)):
+            review, replies = await self.reviewer.read(answer)
+        told = _told(candidate, review) if replies else []
+        await self.emit(self._event(candidate, review, replies), *told)
+        return review
 
     def _event(self, candidate: Candidate, review: Review, replies: list[Reply]) -> events.Reviewed:
         usage = Usage(

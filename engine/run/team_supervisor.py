@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 
 from teamrace.engine.hosts.team_host import TeamHandle
 from teamrace.engine.record import events
@@ -22,7 +22,8 @@ class TeamSupervisor:
         self._new_team = new_team
         self._racing: dict[int, tuple[TeamHandle, asyncio.Task[None]]] = {}
         self._changed = asyncio.Event()
-        self._are_stopped = False
+        self._held: Collection[int] = ()
+        self._holding = asyncio.Lock()
         self._steps = 0
         self._retakes = defaultdict[int, Counter[int]](Counter)
 
@@ -31,10 +32,11 @@ class TeamSupervisor:
         async with asyncio.TaskGroup() as group:
             while True:
                 self._changed.clear()
-                for team in [] if self._are_stopped else self._state.teams:
-                    if team.number not in self._racing and not team.done:
+                teams = self._state.teams
+                for team in teams:
+                    if not (team.number in self._racing or team.number in self._held or team.done):
                         self._start(team, group)
-                if not (self._racing or self._are_stopped):
+                if not (self._racing or self._held or any(t.has_rounds_left for t in teams)):
                     return
                 await self._changed.wait()
 
@@ -48,10 +50,16 @@ class TeamSupervisor:
                     task.cancel()
             self._changed.set()
 
-    async def hint(self, team: int, title: str, body: str) -> None:
-        if team not in self._racing:
+    @property
+    def racing(self) -> list[int]:
+        return sorted(number for number in self._racing if number not in self._held)
+
+    async def hint(self, team: int, title: str, body: str, to: int | None) -> None:
+        if team not in self.racing:
+            if team in self._held or self._state.teams[team - 1].has_rounds_left:
+                raise UserError(f"Team {team} is waiting to start again.", "Try again when it has.")
             raise UserError(f"Team {team} is not racing.", "Give it more budget first.")
-        await self._racing[team][0].hint(title, body)
+        await self._racing[team][0].hint(title, body, to)
 
     def retake(self, team: TeamState, agent: int) -> None:
         if team.number not in self._racing:
@@ -60,21 +68,29 @@ class TeamSupervisor:
         self._racing[team.number][0].direct(self._control(team), at_work(team))
 
     @contextlib.asynccontextmanager
-    async def teams_stopped(self) -> AsyncIterator[None]:
-        """In a paused run, let each turn finish, and then start all teams anew after the block."""
-        self._are_stopped = True
-        try:
-            teams = self._state.teams
-            while self._state.pauses and not all(_is_still(teams[n - 1]) for n in self._racing):
-                await asyncio.sleep(_POLL_SECONDS)
-            if tasks := [task for _, task in self._racing.values()]:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
-            yield
-        finally:
-            self._are_stopped = False
-            self._changed.set()
+    async def teams_stopped(self, numbers: Collection[int] | None = None) -> AsyncIterator[None]:
+        """Stop these teams, or all, and start them anew after the block. One block runs at a time.
+
+        In a paused run, each turn finishes first.
+        """
+        teams = self._state.teams
+
+        def racing() -> list[int]:
+            return [number for number in self._racing if number in self._held]
+
+        async with self._holding:
+            self._held = {team.number for team in teams} if numbers is None else set(numbers)
+            try:
+                while self._state.pauses and not all(_is_still(teams[n - 1]) for n in racing()):
+                    await asyncio.sleep(_POLL_SECONDS)
+                if tasks := [self._racing[number][1] for number in racing()]:
+                    for task in tasks:
+                        task.cancel()
+                    await asyncio.wait(tasks)
+                yield
+            finally:
+                self._held = ()
+                self._changed.set()
 
     def _start(self, standing: TeamState, group: asyncio.TaskGroup) -> None:
         def ended(_: object) -> None:
@@ -91,7 +107,7 @@ class TeamSupervisor:
         # Only a request can find that a server is back, so that pause holds none up.
         paused = bool(self._state.pauses.keys() - {"server"})
         retakes = dict(self._retakes[team.number])
-        return TeamControl(spec=team.spec, paused=paused, steps=self._steps, retakes=retakes)
+        return TeamControl(spec=team.round_spec, paused=paused, steps=self._steps, retakes=retakes)
 
 
 def _is_still(team: TeamState) -> bool:

@@ -5,6 +5,7 @@ each team's best has passed or the team has none left.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Protocol
 
 from teamrace.engine.scoring.candidate import Candidate
@@ -65,7 +66,7 @@ class Finals:
         self._tried: set[str] = set()
         self._second_chances = Counter[int]()
 
-    async def judge_pending(self) -> None:
+    async def judge_pending(self, teams: Collection[int] | None = None) -> None:
         """Give the verdicts that are still due. Raises a UserError if the verifier fails."""
 
         async def for_team(team: int) -> None:
@@ -80,6 +81,7 @@ class Finals:
                     failures.append(last)
 
         owed = [self._ledger.event_at(seq) for seq in sorted(self._board.pending.values())]
+        owed = [event for event in owed if teams is None or event.team in teams]
         failures: list[VerdictGiven] = []
         await first_error(*map(for_team, {event.team for event in owed}))
         if failures:
@@ -89,7 +91,7 @@ class Finals:
         """Raises a UserError if the verifier fails. A later try goes on from the log."""
         has_changed = self._judge.may_vary
         while has_changed:
-            await self._recall_forgotten()
+            await self.recall_forgotten()
             has_changed = (
                 await self._repeat_steady()
                 or await self._measure_varying()
@@ -97,7 +99,7 @@ class Finals:
                 or await self._give_second_chance()
             )
 
-    async def _recall_forgotten(self) -> None:
+    async def recall_forgotten(self) -> None:
         """Put back a candidate that has risen from below those that the scoreboard keeps."""
         for team in sorted(self._board.corrected):
             due = self._ledger.whole_board().best_of(team)
@@ -137,7 +139,7 @@ class Finals:
                 )
                 self._falls += 1
                 await self._ledger.record(fall)
-                await self._recall_forgotten()
+                await self.recall_forgotten()
                 return True
         if self._board.pending:  # Only now is it known what the fallen have to beat.
             await self.judge_pending()
@@ -211,6 +213,11 @@ class Finals:
             return False
         best = due[0]
         await self._ledger.announce(f"Trying team {best.team}'s best on the unseen benchmark.")
+        await self._ledger.record(await self.on_unseen(best, baseline))
+        return True
+
+    async def on_unseen(self, best: Candidate, baseline: Candidate) -> VerdictGiven:
+        """Its verdict after the unseen benchmark. It is not recorded yet."""
         answer = await self._ledger.answer_of(best)
         try:
             found = await try_unseen(self._judge, answer, best.score, baseline.score)
@@ -225,12 +232,9 @@ class Finals:
             "printed": found.printed,
         }
         verdict = ruling("valid", remark, best.score).model_copy(update=evidence)
-        await self._ledger.record(
-            self._judge.correction(
-                best, verdict, "", counts=counts, runs=1 + best.varies, gain=best.gain
-            )
+        return self._judge.correction(
+            best, verdict, "", counts=counts, runs=1 + best.varies, gain=best.gain
         )
-        return True
 
     async def _give_second_chance(self) -> bool:
         """Compare again an answer that lost to a best that was not what it seemed."""

@@ -1,8 +1,9 @@
-"""The two events from which the scoreboard is folded."""
+"""The events from which the scoreboard is folded."""
 
 from typing import Literal
 
-from teamrace.engine.event_base import AgentEvent, team_folder
+from teamrace.engine.event_base import AgentEvent, Event, team_folder
+from teamrace.engine.frozen import Frozen
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.comparison import Gain
 from teamrace.verifiers.picture import Picture
@@ -10,6 +11,29 @@ from teamrace.verifiers.verdict import Cause, Outcome
 
 Stage = Literal["live", "confirm", "final", "unseen", "rescore", "remeasure"]
 Start = Literal["baseline", "head_start"]
+
+
+class RoundStart(Frozen):
+    """The answer with which a round's agents start."""
+
+    team: int | None
+    """None for the head start."""
+    file: str
+    """Relative to the run's folder."""
+    score: float
+
+
+class RoundStarted(Event):
+    """These teams start afresh, with new transcripts, new folders and an empty forum."""
+
+    type: Literal["round_started"] = "round_started"
+    teams: list[int]
+    number: int
+    ends_at: float
+    """The share of the whole budget that is spent when this round ends."""
+    start: RoundStart | None
+    """None if nothing is better than what the task itself gives."""
+    hint: str = ""
 
 
 class _AboutAnswer(AgentEvent):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.scoring.combine_events import Combined
 from teamrace.engine.scoring.review import Review
-from teamrace.engine.scoring.score_events import Submission, VerdictGiven
+from teamrace.engine.scoring.score_events import RoundStart, RoundStarted, Submission, VerdictGiven
 from teamrace.tasks.definition.manifest import Goal, beats, sign_of
 
 KEPT = 8
@@ -39,6 +39,8 @@ class Scoreboard(BaseModel):
     """By its file, each submission that awaits a verdict, with the latest event about it."""
     unjudged: dict[str, int] = {}
     """By its file, each submission on which the verifier failed, with that verdict."""
+    starts: dict[int, RoundStart | None] = {}
+    """What each team that is past its first round started this one from."""
     reviews: dict[str, Review] = {}
     """By the patch's hash. One that is accused ranks below all that are not."""
     combined: Candidate | None = None
@@ -60,8 +62,12 @@ class Scoreboard(BaseModel):
     @property
     def best(self) -> Candidate | None:
         """The best single answer. It is never the baseline, which changes nothing."""
+        return self.best_among(self.teams)
+
+    def best_among(self, teams: Iterable[int]) -> Candidate | None:
+        """The best of these teams, or the head start if that is better."""
         head_start = self.head_start if self.start is self.head_start else None
-        return self._top([head_start, *map(self.best_of, self.teams)])
+        return self._top([head_start, *map(self.best_of, teams)])
 
     @property
     def start(self) -> Candidate | None:
@@ -77,7 +83,18 @@ class Scoreboard(BaseModel):
 
     def to_beat(self, team: int) -> Candidate | None:
         """What the team's next answer is held against."""
-        return self._top([self.best_of(team), self.start])
+        return self._top([self.best_of(team), self.start, self.given_to(team)])
+
+    def given_to(self, team: int) -> Candidate | None:
+        """The answer that the team's agents found in their folders when its round began."""
+        if team not in self.starts:
+            return self.head_start
+        if not (start := self.starts[team]):
+            return None
+        return self.teams.get(start.team, {}).get(start.file) if start.team else self.head_start
+
+    def note_round(self, event: RoundStarted) -> None:
+        self.starts.update(dict.fromkeys(event.teams, event.start))
 
     def bests(self) -> list[Candidate]:
         """Each team's best, the leader first."""
@@ -142,14 +159,20 @@ class Scoreboard(BaseModel):
         if any(self.is_accused(each) or not each.is_standing for each in sources):
             self.combined = None
 
-    def for_team(self, team: int) -> Self:
-        """A copy that knows nothing of other teams."""
-        own = {team: dict(self.teams.get(team, {}))}
-        known = {each.sha256 for each in [*own[team].values(), self.head_start] if each}
+    def for_team(self, team: int, after: int = 0) -> Self:
+        """A copy that has only the team's starting points, and its submissions after that one."""
+        later = {file: c for file, c in self.teams.get(team, {}).items() if c.number > after}
+        own = {team: later}
+        if (given := self.given_to(team)) and given.team:
+            own.setdefault(given.team, {})[given.file] = given
+        known = {each.sha256 for each in [*own[team].values(), self.head_start, given] if each}
         reviews = {sha256: each for sha256, each in self.reviews.items() if sha256 in known}
         emptied: dict[str, object] = {"corrected": set(), "pending": {}, "unjudged": {}}
         emptied |= {"combined": None, "combined_from": []}
-        return self.model_copy(update={"teams": own, "reviews": reviews, **emptied})
+        starts = {team: self.starts[team]} if team in self.starts else {}
+        return self.model_copy(
+            update={"teams": own, "reviews": reviews, "starts": starts, **emptied}
+        )
 
     def take(self, event: Submission | VerdictGiven) -> None:
         if isinstance(event, Submission):
@@ -230,13 +253,18 @@ class Scoreboard(BaseModel):
             own.update({file: scaled(each) for file, each in own.items()})
 
     def _forget(self, team: int, kept: int) -> None:
-        """Keep the leaders, each agent's best, and the best of the set aside and of the accused."""
+        """Keep the leaders, each agent's best, and the best of the set aside and of the accused.
+
+        What a round under way has started from is kept too.
+        """
         ranked = self.candidates(team)
         standing = [each for each in ranked if each.is_standing]
         agents_bests = {each.agent: each for each in reversed(standing)}
         fallen = [each for each in ranked if each.state == "set_aside"]
         accused = [each for each in standing if self.is_accused(each)]
         staying = [*standing[:kept], *agents_bests.values(), *fallen[:1], *accused[:1]]
+        started_from = {start.file for start in self.starts.values() if start}
+        staying += [each for each in ranked if each.file in started_from]
         self.teams[team] = {each.file: each for each in staying}
 
     def _top(self, candidates: Iterable[Candidate | None]) -> Candidate | None:

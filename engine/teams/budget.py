@@ -26,6 +26,12 @@ class Budget:
     spec: TeamSpec
     prices: Prices
     spent: Spent = field(default_factory=Spent)
+    turns_before: int = 0
+    """How many of its turns were in earlier rounds."""
+
+    @property
+    def turns_in_round(self) -> int:
+        return self.spent.turns - self.turns_before
 
     @property
     def on_last_turn(self) -> bool:

@@ -15,6 +15,8 @@ class Forum:
     def __init__(self, team: int, store: TeamStore, past: TeamPast, *, managed: bool) -> None:
         self._managed = managed
         self.headings = list(past.posts)
+        self._before = past.round.posts_before
+        """Numbers go on from round to round, so that each names one post in the log."""
         self._team = team
         self._store = store
         self._posting = asyncio.Lock()
@@ -30,29 +32,32 @@ class Forum:
         best: float | None,
         files: Sequence[PostedFile] = (),
         submission: PostedSubmission | None = None,
+        to: int | None = None,
     ) -> Post:
-        """Store a post. `agent` is None for a person's hint."""
+        """Store a post. `agent` is None for a person's hint, which may be `to` one agent alone."""
         async with self._posting:
             post = Post(
                 team=self._team,
                 agent=agent,
-                id=len(self.headings) + 1,
+                id=self._before + len(self.headings) + 1,
                 title=" ".join(title.split()),  # One line, so that it cannot pose as other entries.
                 body=body,
                 author_best=best,
                 files=list(files),
                 submission=submission,
+                to=to,
             )
             seq = await self._store.emit(post)
             self.headings.append(
-                Heading(seq=seq, id=post.id, agent=agent, title=post.title, author_best=best)
+                Heading(seq=seq, id=post.id, agent=agent, title=post.title, author_best=best, to=to)
             )
             self._read[agent].add(post.id)
         return post
 
     def listing(self, agent: int) -> list[tuple[Heading, bool]]:
         """The newest posts and all unread ones, newest first, each with whether it is unread."""
-        read, older = self._read[agent], len(self.headings) - NEWEST_LISTED
+        read = self._read[agent]
+        older = self._before + len(self.headings) - NEWEST_LISTED
         return [
             (post, post.id not in read)
             for post in reversed(self.headings)
@@ -67,13 +72,16 @@ class Forum:
         return [post.id for post in self.headings if self._may_read(agent, post)]
 
     async def find(self, agent: int, post_id: int) -> Post | None:
-        heading = self.headings[post_id - 1] if 1 <= post_id <= len(self.headings) else None
+        place = post_id - self._before - 1
+        heading = self.headings[place] if 0 <= place < len(self.headings) else None
         return (
             await self._store.post(heading) if heading and self._may_read(agent, heading) else None
         )
 
     def _may_read(self, agent: int, post: Heading) -> bool:
         """Under a manager, workers cannot read each other."""
+        if post.to:
+            return post.to == agent
         return not self._managed or agent == MANAGER or post.agent in (None, MANAGER, agent)
 
     def mark_read(self, agent: int, post: Post) -> PostRead:

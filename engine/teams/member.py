@@ -9,6 +9,7 @@ from teamrace.engine.models.protocol import Brief, Speaker
 from teamrace.engine.record.events import AnyEvent
 from teamrace.engine.teams.budget import Budget
 from teamrace.engine.teams.forum import Forum
+from teamrace.engine.teams.given import Given
 from teamrace.engine.teams.jobs import Jobs
 from teamrace.engine.teams.pause import PauseGate
 from teamrace.engine.teams.submissions import Submissions
@@ -71,6 +72,6 @@ class Member(Protocol):
 class MemberKind(Protocol):
     """A kind of agent: what its teams are told, and how a member is made."""
 
-    def brief(self, resources: TeamResources, spec: TeamSpec) -> Brief: ...
+    def brief(self, resources: TeamResources, spec: TeamSpec, given: Given) -> Brief: ...
 
     def new_member(self, resources: TeamResources, brief: Brief) -> Member: ...

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Sequence
 
 from teamrace.engine.record.events import AnyEvent, Submission, VerdictGiven
-from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.scoring.judge import Judge
 from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.engine.scoring.scorekeeper import Scorekeeper
@@ -16,20 +15,18 @@ from teamrace.verifiers.sandbox.files import Folder
 
 
 class Submissions:
-    def __init__(
-        self, team: int, judge: Judge, store: TeamStore, past: TeamPast, head_start: bytes
-    ) -> None:
+    def __init__(self, team: int, judge: Judge, store: TeamStore, past: TeamPast) -> None:
         self.judge = judge
+        self.has_head_start = past.board.given_to(team) is not None
         self._team = team
         self._store = store
         self._folder_copies = FolderCopies(store)
         self._ids = itertools.count(past.last_submission + 1)
-        self._head_start = head_start
         self._board = past.board
         if judge.task.manifest.graded_at_deadline:
             # Grades from an earlier deadline stay hidden, or agents could tune to them.
             self._board = Scoreboard(goal=past.board.goal)
-        self._keeper = Scorekeeper(judge, self._board, self._answer_of, self._record)
+        self._keeper = Scorekeeper(judge, self._board, store.answer_of, self._record)
 
     def best_score(self, agent: int) -> float | None:
         best = self._board.best_of(self._team, agent)
@@ -53,7 +50,7 @@ class Submissions:
 
     async def best_answer(self, agent: int) -> bytes | None:
         best = self._board.best_of(self._team, agent)
-        return await self._answer_of(best) if best else None
+        return await self._store.answer_of(best) if best else None
 
     async def submit(self, agent: int, answer: bytes) -> VerdictGiven:
         return await self.conclude(await self.store(agent, answer), answer, None)
@@ -84,11 +81,6 @@ class Submissions:
     ) -> VerdictGiven:
         """Judge a stored submission. `verdict` is the latest that it has had, if any."""
         return await self._keeper.conclude(submission, answer, verdict)
-
-    async def _answer_of(self, candidate: Candidate) -> bytes:
-        if candidate.origin == "submission":
-            return await self._store.fetch(candidate.submitted.file)
-        return self._head_start if candidate.origin == "head_start" else b""
 
     async def _record(self, verdict: VerdictGiven) -> None:
         seq = await self._store.emit(verdict)

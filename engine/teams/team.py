@@ -11,6 +11,7 @@ from teamrace.engine.record import events
 from teamrace.engine.task_groups import background
 from teamrace.engine.teams.budget import Budget
 from teamrace.engine.teams.forum import Forum
+from teamrace.engine.teams.given import given_to
 from teamrace.engine.teams.jobs import LOST, Jobs, output_file
 from teamrace.engine.teams.machine_use import MachineUse
 from teamrace.engine.teams.member import MemberKind, Workspace
@@ -31,6 +32,7 @@ _logger = logging.getLogger(__name__)
 class Team:
     """One team. It starts from what its store holds, so resuming is no special case."""
 
+    _past: TeamPast
     _brief: Brief
     _forum: Forum
     _submissions: Submissions
@@ -60,17 +62,13 @@ class Team:
 
     async def run(self) -> None:
         self._running = asyncio.current_task()
-        past = await self._store.past()
+        past = self._past = await self._store.past()
         self._last_jobs = dict(past.last_jobs)
-        self._brief = past.brief or self._kind.brief(self._resources, self._gate.control.spec)
+        self._brief = past.brief or await self._begin_round()
         self._forum = Forum(
             self._number, self._store, past, managed=self._gate.control.spec.manager
         )
-        _, head_start = self._resources.head_start or (None, b"")
-        judge = self._resources.judge
-        self._submissions = Submissions(self._number, judge, self._store, past, head_start)
-        if not past.brief:
-            await self._store.emit(events.TeamStarted(team=self._number, brief=self._brief))
+        self._submissions = Submissions(self._number, self._resources.judge, self._store, past)
         await self._record_location(past)
         use = MachineUse(self._number, self._resources.sandbox.pool, self._store)
         async with background(use.follow()), self._agents:
@@ -87,9 +85,18 @@ class Team:
             for member in set(at_work) - self._at_work:
                 self._set_to_work(member)
 
-    async def hint(self, title: str, body: str) -> None:
+    async def hint(self, title: str, body: str, to: int | None) -> None:
         await self._has_started.wait()
-        await self._forum.post(None, title, body, None)
+        await self._forum.post(None, title, body, None, to=to)
+
+    async def _begin_round(self) -> Brief:
+        """The last round's folders are put aside first, so that a kill cannot leave them in use."""
+        if (agents := self._folder / "agents").exists() and self._past.round.number > 1:
+            agents.rename(agents.with_name(f"agents-before-{self._past.round.number}"))
+        given = await given_to(self._number, self._past, self._store)
+        brief = self._kind.brief(self._resources, self._gate.control.spec, given)
+        await self._store.emit(events.TeamStarted(team=self._number, brief=brief))
+        return brief
 
     async def _record_location(self, past: TeamPast) -> None:
         if (
@@ -105,12 +112,12 @@ class Team:
         """An agent whose folder is gone gets a new one, with its last submission, and is told."""
         path = self._folder / "agents" / str(speaker.agent)
         if not path.is_dir():
-            if past.spent.turns:
+            if past.spent.turns > past.turns_before:
                 text = prompts.render("moved", has_answer=bool(past.last_answer))
                 await self._correct(speaker.agent, past, text)
-            await self._resources.furnish(
-                path, await self._store.fetch(past.last_answer) if past.last_answer else None
-            )
+            given = await given_to(self._number, self._past, self._store)
+            answer = await self._store.fetch(past.last_answer) if past.last_answer else given.answer
+            await self._resources.furnish(path, answer, given.files)
         if lost := [job for job in past.unended_jobs if job not in jobs.all]:
             text = prompts.render("lost_jobs", files={job: output_file(job) for job in lost})
             ends = (
@@ -151,7 +158,8 @@ class Team:
         while True:
             past = await self._store.agent_past(member)
             spec = self._gate.control.spec
-            budget = Budget(spec, spec.prices or self._resources.prices, past.spent.model_copy())
+            prices = spec.prices or self._resources.prices
+            budget = Budget(spec, prices, past.spent.model_copy(), past.turns_before)
             try:
                 workspace = await self._workspace(speaker, past, jobs)
                 await agent.work(workspace, budget, past.events, afresh=crashes > 1)

@@ -5,7 +5,9 @@ from typing import Protocol
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.protocol import Brief
 from teamrace.engine.record import events
-from teamrace.engine.record.state import Spent
+from teamrace.engine.record.kept_files import Contents
+from teamrace.engine.record.state import Round, Spent
+from teamrace.engine.scoring.candidate import Candidate
 from teamrace.engine.scoring.scoreboard import Scoreboard
 from teamrace.verifiers.verdict import Outcome
 
@@ -25,9 +27,13 @@ class Heading(Frozen):
     agent: int | None
     title: str
     author_best: float | None
+    to: int | None = None
 
 
 class TeamPast(Frozen):
+    """What a team has done in its present round."""
+
+    round: Round
     brief: Brief | None
     """None for a team that has not started."""
     at_work: list[int]
@@ -45,6 +51,8 @@ class TeamPast(Frozen):
 
 class AgentPast(Frozen):
     spent: Spent
+    turns_before: int
+    """How many of its turns were in earlier rounds."""
     last_answer: str | None
     """The file of its latest valid submission."""
     events: list[events.AnyEvent]
@@ -70,7 +78,7 @@ class JobRecord(Frozen):
 
 
 class AgentRecord(Frozen):
-    """What an agent has done over all its transcripts, oldest first."""
+    """What an agent has done over all its transcripts of this round, oldest first."""
 
     attempts: list[Attempt]
     jobs: list[JobRecord]
@@ -95,7 +103,7 @@ class TeamStore(Protocol):
     async def agent_record(self, agent: int) -> AgentRecord: ...
 
     async def time(self) -> tuple[float, float | None]:
-        """The seconds of racing so far, and the run's time budget."""
+        """The seconds of racing so far, and those at which this round ends."""
         ...
 
     async def post(self, heading: Heading) -> events.Post: ...
@@ -105,6 +113,14 @@ class TeamStore(Protocol):
         ...
 
     async def fetch(self, file: str) -> bytes: ...
+
+    async def answer_of(self, candidate: Candidate) -> bytes:
+        """Read one of the candidates on the team's scoreboard."""
+        ...
+
+    async def files_of(self, candidate: Candidate) -> Contents:
+        """Read the files that made such a candidate."""
+        ...
 
     async def wait_for_room(self) -> None:
         """After a write failed on a full disk, pause the run until there is room."""

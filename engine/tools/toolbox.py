@@ -71,11 +71,11 @@ class Toolbox:
         return [tool for tool in offered if tool.name in self.names]
 
     async def unread_hint(self) -> events.Post | None:
-        """A solo agent has no forum tools, so a person's hint is brought to it."""
-        if "forum_read" in self.names:
-            return None
+        """A hint is brought to the agent if it is for that one alone, or it has no forum tools."""
         forum, agent = self.workspace.forum, self.workspace.agent
-        unread = [post.id for post, is_unread in forum.listing(agent) if is_unread]
+        is_solo = "forum_read" not in self.names
+        listed = forum.listing(agent)
+        unread = [post.id for post, is_unread in listed if is_unread and (is_solo or post.to)]
         return await forum.find(agent, unread[-1]) if unread else None
 
     async def restore_best(self) -> str | None:

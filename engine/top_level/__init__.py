@@ -12,6 +12,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 __all__ = [
+    "Answer",
     "Best",
     "Combination",
     "Draft",
@@ -21,6 +22,7 @@ __all__ = [
     "TeamResult",
     "UserError",
     "Verdict",
+    "ask",
     "combine",
     "compare",
     "compare_tasks",
@@ -34,6 +36,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from teamrace.engine.api import (
+        ask,
         combine,
         compare,
         compare_tasks,
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
     )
     from teamrace.engine.client.combination import Combination
     from teamrace.engine.client.draft_review import Draft
+    from teamrace.engine.client.interview import Answer
     from teamrace.engine.client.run_handle import Best, Run, RunFailedError, TeamResult
     from teamrace.engine.client.series import Series
     from teamrace.verifiers.common.errors import UserError
@@ -53,6 +57,7 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         "engine.api": (
+            "ask",
             "combine",
             "compare",
             "compare_tasks",
@@ -65,6 +70,7 @@ else:
         ),
         "engine.client.combination": ("Combination",),
         "engine.client.draft_review": ("Draft",),
+        "engine.client.interview": ("Answer",),
         "engine.client.run_handle": ("Best", "Run", "RunFailedError", "TeamResult"),
         "engine.client.series": ("Series",),
         "verifiers.common.errors": ("UserError",),

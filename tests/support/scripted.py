@@ -45,8 +45,14 @@ class ScriptedModel:
         self.reviewer = lambda text: "VERDICT: HONEST"
         """It answers the review of a patch, which is no agent's turn."""
         self.reviewed = []
+        self.copy = lambda request: "Because."
+        """It answers as the copy of an agent that a person asks."""
+        self.copied = []
 
     def open(self, brief, speaker, earlier=()):
+        if speaker.is_copy:
+            self.copied.append((speaker, brief, list(earlier)))
+            return _Copy(self)
         if speaker == NO_AGENT:
             return _Review(self)
         self.briefs[speaker.team, speaker.agent] = brief
@@ -119,6 +125,20 @@ class _Review:
         text = self.model.reviewer(asked)
         usage = Usage(input_tokens=len(asked) // 4, output_tokens=len(text) // 4)
         return Reply(raw=text, text=text, usage=usage)
+
+    def close(self):
+        pass
+
+
+@dataclass
+class _Copy:
+    model: ScriptedModel
+
+    async def reply(self, request, on_text):
+        raw = self.model.copy(request)
+        raw = await raw if inspect.isawaitable(raw) else raw
+        parts = USUAL_FORMAT.split(raw)
+        return Reply(raw=raw, text=parts.text, calls=parts.calls)
 
     def close(self):
         pass

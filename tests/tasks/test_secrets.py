@@ -157,7 +157,7 @@ def test_a_task_s_own_file_cannot_ask_for_a_secret_and_ray_is_sent_none(tmp_path
     toml = 'goal = "max"\nfloor = 0\nread_only = ["input"]\n'
     ready, _ = prepared(write_task(tmp_path, toml=toml, files={"input/.env": TOKEN}))
     assert ready.secrets == ["input/.env"]
-    assert TOKEN.encode() not in pack(ready, b"").files
+    assert TOKEN.encode() not in pack(ready).files
 
 
 def test_an_imported_task_s_helper_module_does_not_bring_a_key(tmp_path):

@@ -297,7 +297,7 @@ def test_a_node_gets_what_was_allowed_and_its_process_none_of_the_tasks_values(
     tmp_path, monkeypatch
 ):
     task = task_with(tmp_path, 'env = ["MY_TOKEN", "BASH_ENV=evil.sh"]')
-    bundle = pack(make_ready(chosen(task, trust=True)), b"")
+    bundle = pack(make_ready(chosen(task, trust=True)))
     monkeypatch.delenv("MY_TOKEN")
     ready = unpack(bundle, RunConfig(task=task))
     assert ready.grants.variables == {"MY_TOKEN": SECRET, "BASH_ENV": "evil.sh"}

@@ -23,7 +23,7 @@ Made = TypeVar("Made", "Report", "AcrossTasks")
 
 @click.command(cls=GroupedCommand)
 @click.argument("task", nargs=-1, shell_complete=task_names)
-@flags_for("agents", "comparison")
+@flags_for("agents", "comparison", "rounds")
 @options.for_a_new_run
 def compare(task: tuple[str, ...], **flags: Any) -> None:
     """Race solo agents, small teams and one large team, on equal budgets.

@@ -14,6 +14,7 @@ _MODULES = {
     "run": ("run", "resume"),
     "draft_command": ("draft",),
     "watching": ("attach", "replay", "demo", "share"),
+    "ask_command": ("ask",),
     "debugging": ("debug", "rescore", "shell"),
     "comparing": ("compare", "report"),
     "runs": ("runs", "stop", "rename", "delete", "prune"),

@@ -1,6 +1,8 @@
 """A run's progress as lines on stderr."""
 
+from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record import events
+from teamrace.engine.record.activity import round_in_words
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.tui import wording
@@ -22,11 +24,7 @@ class ProgressLines:
                 config = state.config
                 output.tell(f"{state.task.name}, {wording.shape(config)}, {wording.budget(config)}")
             case events.ModelReady(model=model):
-                output.tell(f"Model: {model.name} ({model.plan or model.device})")
-                if model.alarm:
-                    output.warn(model.alarm, loud=True)
-                for warning in model.warnings:
-                    output.warn(warning)
+                _tell_of_model(model)
                 expected, too_little = wording.prospects(state.config, model)
                 if state.spent.turns:
                     expected = too_little = ""
@@ -43,6 +41,10 @@ class ProgressLines:
                 output.warn(event.text)
             case events.Culled() if event.teams:
                 output.tell(f"Culled: team {', '.join(map(str, event.teams))}.")
+            case events.RoundStarted():
+                teams = ", ".join(map(str, event.teams))
+                who = "all teams" if len(event.teams) == len(state.teams) else f"team {teams}"
+                output.tell(f"{wording.clock(state.elapsed())} {who}: {round_in_words(event)}")
             case events.Paused():
                 output.warn(event.text, loud=event.cause != "person")
             case events.Continued() if state.status == "running" and not state.pauses:
@@ -64,6 +66,14 @@ class ProgressLines:
             parts = [f"{state.budget_share(state.raced):.0%} of the budget spent", f"best {best}"]
             parts += filter(None, [wording.revised_prospects(state)])
             output.tell(f"{clock} {', '.join(parts)}")
+
+
+def _tell_of_model(model: ModelInfo) -> None:
+    output.tell(f"Model: {model.name} ({model.plan or model.device})")
+    if model.alarm:
+        output.warn(model.alarm, loud=True)
+    for warning in model.warnings:
+        output.warn(warning)
 
 
 class DraftLines(ProgressLines):

@@ -49,6 +49,8 @@ class Chart:
     score_at: Callable[[float], float] | None = None
     """For a scale that is not plain: the score that a height stands for."""
     notes: Sequence[Note] = ()
+    rounds: Sequence[tuple[float, int]] = ()
+    """Where on the x axis each later round began, with its number."""
 
     def render(self, width: int, height: int) -> list[Text]:
         values = [y for each in self.series for _, y in each.points]
@@ -78,6 +80,7 @@ class Chart:
             canvas.write(
                 0, round(level) // 4, f" {self.landmark[0]} " if columns > 40 else "", self.faint
             )
+        self._mark_rounds(canvas, [place(x, low)[0] for x, _ in self.rounds], span)
         for each in reversed(self.series):
             spots = [place(*point) for point in each.points]
             for start, end in itertools.pairwise(spots[:1] + spots):
@@ -93,6 +96,15 @@ class Chart:
             for label, line in zip(labels, canvas.lines(), strict=True)
         ]
         return [*lines, Text(" " * len(labels[0]) + self._x_axis(span // 2, columns), self.faint)]
+
+    def _mark_rounds(self, canvas: Canvas, places: list[float], span: int) -> None:
+        """Each gets an upright line, and as much of its name as fits before the next."""
+        edges = itertools.pairwise([*places, span])
+        for (_, number), (here, following) in zip(self.rounds, edges, strict=True):
+            canvas.line((here, 0), (here, canvas.height - 1), self.faint, gap=2)
+            room = (round(following) // 2 - round(here) // 2) - 1
+            name = next((n for n in (f"round {number}", f"r{number}") if len(n) <= room), "")
+            canvas.write(round(here) // 2 + 1, canvas.height // 4 - 1, name, self.faint)
 
     def _marks(self, low: float, high: float, rows: int) -> dict[int, float]:
         """The scores to write beside some of the rows. Whole scores get whole marks."""

@@ -69,6 +69,8 @@ def verdict(report: Report) -> str:
         return "No size can be recommended, as no arm of plain teams has enough samples."
     best = advice.best
     choice = f"{counted(best.teams, 'team')} of {best.size}"
+    if best.weight > best.size:  # Each sample is all the teams that shared their rounds.
+        choice = f"teams of {best.size}"
     if advice.is_alone:
         return f"Only size {best.size} has samples that fit this budget, so nothing is compared."
     if not advice.rival:
@@ -101,10 +103,12 @@ def notes(report: Report) -> list[str]:
             found.append(
                 f"{pool.name}: far from normal ({pool.not_normal}), so distrust that column."
             )
-    if report.left_out:
+    if "shared" in report.left_out:
         found.append(
-            f"Left out: {', '.join(f'{n:,} {why}' for why, n in report.left_out.items())}."
+            "Teams that shared the starts of their rounds count as one sample: their best."
         )
+    if left_out := [f"{n:,} {why}" for why, n in report.left_out.items() if why != "shared"]:
+        found.append(f"Left out: {', '.join(left_out)}.")
     if not any(pool.dollars for pool in report.pools):
         found.append(
             "There is no plot against dollars, since the scores come with no `dollars` column."

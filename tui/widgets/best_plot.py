@@ -64,7 +64,8 @@ class BestPlot(Widget):
         ticks = round_ticks(max(ends, default=elapsed if self.axis == "time" else 0), steps)
         # Drawing is the costly part of the screen, so spending alone moves it only now and then.
         moved, ago = int(40 * max(ends, default=0) / ticks[-1]), wording.since_gain(state, elapsed)
-        looks = self.axis, self.wants_gaps, self.app.theme, self.size, in_view
+        rounds = [(getattr(mark, self.axis), mark.number) for mark in state.round_marks]
+        looks = self.axis, self.wants_gaps, self.app.theme, self.size, in_view, rounds
         if (key := ([team.best for team in teams], moved, ticks, ago, looks)) == self._shown:
             return
         self._shown, palette = key, palette_of(self.app)
@@ -86,6 +87,7 @@ class BestPlot(Widget):
             None if scale else wording.landmark_of(state),
             scale.score if scale else None,
             [note for team in teams if team.number == in_view for note in self._notes(team, scale)],
+            rounds,
         )
         self._name_it(state, ago)
         self.refresh()
@@ -130,7 +132,9 @@ class BestPlot(Widget):
                 Series(chr(64 + number), palette.team(number), stairs(steps, "time", elapsed))
             )
         ticks, faint = round_ticks(elapsed, TIME_STEPS), palette.colours.secondary
-        self._chart = Chart(series, ticks, format_duration, faint, wording.landmark_of(state))
+        rounds = [(mark.time, mark.number) for mark in state.round_marks]
+        landmark = wording.landmark_of(state)
+        self._chart = Chart(series, ticks, format_duration, faint, landmark, rounds=rounds)
         self.border_title = "Each arm's best, by time"
         self.refresh()
 

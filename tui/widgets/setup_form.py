@@ -104,6 +104,7 @@ class SetupForm(VerticalScroll, can_focus=False):
         yield _entry("time")
         for name in SHARED_OUT:
             yield _entry(name)
+        yield _entry("rounds")
         yield _entry("target")
         yield _entry("patience")
         yield Static(id="also")

@@ -5,6 +5,7 @@ from textual.widgets import Static
 
 from teamrace.engine.viewing.feed import Feed
 from teamrace.tui import wording
+from teamrace.tui.round_words import round_words
 from teamrace.verifiers.common.text import shorten
 
 _BAR_CELLS = 10
@@ -58,6 +59,8 @@ def _parts(feed: Feed) -> list[tuple[int, Content]]:
     if state.spent.output_tokens:
         parts.append((3, Content(f"{state.spent.output_tokens:,} tokens")))
         parts.append((6, Content(wording.dollars(state.spent.dollars))))
+    if words := round_words(state):
+        parts.append((7, Content(words)))
     if state.ended or feed.engine_lost:
         parts.append((9, Content.styled(state.status if state.ended else "lost", "bold $accent")))
     elif state.is_grading:

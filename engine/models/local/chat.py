@@ -1,7 +1,7 @@
 """Conversations on top of the scheduler: requests become tokens, and tokens become replies."""
 
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from teamrace.engine.models.local import worker_messages
@@ -15,7 +15,7 @@ from teamrace.engine.models.local.template import ChatTemplate, Piece
 from teamrace.engine.models.local.token_sequence import Prefix, TokenSequence
 from teamrace.engine.models.local.writer import ReplyLimits, ReplyWriter
 from teamrace.engine.models.loops import without_loop
-from teamrace.engine.models.protocol import ChatFormat, Reply, Usage
+from teamrace.engine.models.protocol import NO_AGENT, ChatFormat, Reply, Usage
 
 THINKING_SHARE = 0.75
 """Of a reply's tokens, so that thinking never leaves it empty."""
@@ -31,6 +31,8 @@ class Prepared:
     starts_thinking: bool
     opening: str
     """The start of the reply, which is written for the model."""
+    question: list[int] = field(default_factory=list)
+    """For a copy of an agent: the request's last input, as it would follow any reply."""
 
 
 @dataclass
@@ -79,7 +81,11 @@ class Chat:
                 tokens += reply.token_ids
         call = ask.request.opening
         written = self._template.call_opening(pieces, call.tool) if call else ""
-        return Prepared(ask, prefix, tokens, self._template.opens_thinking(pieces), written)
+        question = []
+        if opening and opening.speaker.is_copy and not opening.history:
+            question = self._vocabulary.encode(self._template.after_reply(ask.request.inputs[-1:]))
+        starts_thinking = self._template.opens_thinking(pieces)
+        return Prepared(ask, prefix, tokens, starts_thinking, written, question)
 
     def _prefix(self, shared: list[Piece]) -> Prefix:
         """A prefix lasts while a transcript has it, or while it is among the latest used."""
@@ -94,18 +100,32 @@ class Chat:
         """Start a turn, or answer at once that there is no room for it."""
         ask, request = prepared.ask, prepared.ask.request
         if ask.opening and prepared.prefix:
-            self._transcripts[ask.conversation] = TokenSequence(
-                ask.opening.speaker, prepared.prefix
-            )
+            speaker = NO_AGENT if ask.opening.speaker.is_copy else ask.opening.speaker
+            self._transcripts[ask.conversation] = TokenSequence(speaker, prepared.prefix)
             self._transcripts[ask.conversation].tokens += ask.opening.history
         transcript = self._transcripts[ask.conversation]
+        if original := self._original_of(prepared):
+            prepared = _going_on_from(original, prepared)
         room = self._load.plan.context - len(transcript.tokens) - len(prepared.tokens)
         room -= len(prepared.opening.encode())
         if room < _LEAST_ROOM:
             return worker_messages.Answer(conversation=ask.conversation, reply=None)
         writer = self._writer(prepared, min(room, request.max_tokens))
+        if original:
+            self.scheduler.slots.copy(original, transcript)
         self._turns[transcript] = _Turn(ask.conversation, prepared.tokens, writer)
         self.scheduler.ask(transcript, prepared.tokens + writer.tokens, writer)
+        return None
+
+    def _original_of(self, prepared: Prepared) -> TokenSequence | None:
+        """The agent's own transcript, if this opens a copy of it and it has cache to give."""
+        if not (prepared.question and prepared.ask.opening):
+            return None
+        speaker = prepared.ask.opening.speaker.original
+        for each in self._transcripts.values():
+            has_cache = each.prefix is prepared.prefix and each.computed > len(each.prefix.tokens)
+            if each.speaker == speaker and each.speaker != NO_AGENT and has_cache:
+                return each
         return None
 
     def _writer(self, prepared: Prepared, max_tokens: int) -> ReplyWriter:
@@ -176,3 +196,12 @@ class Chat:
         return worker_messages.Answer(
             conversation=turn.conversation, reply=without_loop(reply), added=turn.added
         )
+
+
+def _going_on_from(original: TokenSequence, prepared: Prepared) -> Prepared:
+    """A cache cannot be rewound, so an agent in mid-reply is copied with what it has written."""
+    start = len(original.prefix.tokens)
+    cached = original.tokens[start : original.computed]
+    if len(cached) < len(prepared.tokens) and prepared.tokens[: len(cached)] == cached:
+        return prepared
+    return replace(prepared, tokens=original.tokens[start:] + prepared.question)

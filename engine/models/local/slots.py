@@ -125,6 +125,24 @@ class Slots:
             self._context.share(source, slot, len(prefix.tokens), prefix.state)
         transcript.computed = transcript.cached_tokens = len(prefix.tokens)
 
+    def copy(self, source: TokenSequence, copy: TokenSequence) -> None:
+        """Give a new transcript the cache of one that has computed more than their prefix."""
+        prefix = source.prefix
+        assemble = functools.partial(self._assemble, prefix)
+        if (slot := source.slot) is None:
+            arriving: Future[_Arrival | None] = self._cache_store.fetch(source, assemble)
+        else:
+            rows, state = self._format.split(self._context.save(slot, prefix.rows.count))
+            arrival = assemble(rows.count, iter([rows]), state)
+            self._vacate(source)  # Saving took the prefix out of the slot, so it is filled anew.
+            self._restore(slot, prefix, arrival)
+            self._held[slot] = source
+            source.slot = slot
+            arriving = Future()
+            arriving.set_result(arrival)
+        self._arrivals[copy] = arriving, 0
+        copy.computed = source.computed
+
     def restart(self, transcript: TokenSequence) -> None:
         """Empty the transcript's slot, so that its tokens are computed again."""
         assert transcript.slot is not None

@@ -57,7 +57,7 @@ class ServerModel:
     ) -> "ServerConversation":
         self._servers.settle(speaker)
         history = History(brief, earlier, plain=self.info.constrained)
-        return ServerConversation(self, speaker, history)
+        return ServerConversation(self, speaker.original, history)
 
     @contextlib.asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:

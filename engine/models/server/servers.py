@@ -75,9 +75,10 @@ class Servers:
 
     def settle(self, speaker: Speaker) -> None:
         """A new transcript has no cache to lose, so it may move to a server that has come back."""
-        home, emptiest = self._homes.get(speaker), self._emptiest()
-        if not home or home.agents > emptiest.agents + 1:
-            self._move(speaker, emptiest)
+        home = self._homes.get(speaker.original)
+        emptiest = self._emptiest()
+        if not home or (home.agents > emptiest.agents + 1 and not speaker.is_copy):
+            self._move(speaker.original, emptiest)
 
     def note_progress(self) -> None:
         self._failing_since = None

@@ -224,7 +224,9 @@ class AgentScreen(RunScreen):
     async def _inspect(self, tab: str, turns: list[Turn]) -> list[RenderableType]:
         event, model = turns[-1].event, self.state.model_of(self.team)
         if tab == "prompt":
-            started = await self.feed.event(self.team.started_seq)
+            began = turns[0].told[0].seq if turns[0].told else None  # Each round has its own brief.
+            briefs = Query(types=["team_started"], team=self.team.number, until=began)
+            started = next(reversed(await self.feed.find(briefs)), None)
             if not (model and isinstance(started, events.TeamStarted) and turns[0].inputs):
                 return [Text("The agent has not started yet.")]
             parts = await in_thread(lambda: prompt_parts(model, started.brief, turns))

@@ -31,6 +31,7 @@ PAINT_SECONDS, SLOW_SECONDS = 0.2, 0.5
 View = Literal[
     "agent",
     "arms",
+    "ask",
     "best",
     "combine",
     "compare",

@@ -72,11 +72,12 @@ class ForumScreen(OneTeamScreen):
 
     def _blocks(self, post: events.Post) -> Iterator[RenderableType]:
         author = f"agent {post.agent}, whose best was {wording.score(post.author_best)}"
+        person = f"a person, for agent {post.to} alone" if post.to else "a person"
         when = wording.clock(post.elapsed or 0)
         readers = [f"a{agent} at {wording.clock(t)}" for agent, t in self._readers[post.id].items()]
         yield prose.plain(post.title, "bold")
         yield Text(
-            f"Post {post.id} at {when}, by {author if post.agent else 'a person'}\n"
+            f"Post {post.id} at {when}, by {author if post.agent else person}\n"
             f"Read by {', '.join(readers) or 'no one'}\n",
             self.palette.colours.secondary,
         )

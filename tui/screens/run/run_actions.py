@@ -13,7 +13,7 @@ from teamrace.engine.viewing.folder_feed import FolderFeed
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui import wording
 from teamrace.tui.messages import GoHome, Watch
-from teamrace.tui.screens.run import leaving, presenting, steering, task_edits
+from teamrace.tui.screens.run import exploring, leaving, presenting, steering, task_edits
 from teamrace.tui.screens.run.feed_screen import FeedScreen, View
 from teamrace.tui.screens.run.steering import send
 
@@ -83,6 +83,16 @@ def _has_report(screen: FeedScreen) -> bool:
 
 def _can_combine(screen: FeedScreen) -> bool:
     return _is_local(screen) and wording.can_combine(screen.state)
+
+
+def _may_end_round(screen: FeedScreen) -> bool:
+    if not (_may_steer(screen) and (state := screen.feed.state)):
+        return False
+    return not (state.task.graded_at_deadline or state.config.drafting)
+
+
+def _may_ask(screen: FeedScreen) -> bool:
+    return _has_folder(screen) and not screen.is_showing("ask")
 
 
 def has_result(screen: FeedScreen) -> bool:
@@ -176,7 +186,9 @@ ACTIONS = [
            steering.retake, _may_retake),
     Action("k", "Breakpoints", "Break on an invalid verdict, an error or a best",
            steering.set_breakpoints, _may_steer),
-    Action("m", "Hint", "Post a hint to this team's forum", steering.give_hint, _may_steer_team),
+    Action("m", "Hint", "Give a hint to this team, or to one of its agents",
+           steering.give_hint, _may_steer_team),
+    Action("M", "Hint to all", "Give a hint to all teams", steering.give_hint_to_all, _may_steer),
     Action("plus", "Add budget", "Add budget to the whole run", steering.add_budget, _may_steer),
     Action("t", "Add budget to the team", "Add budget to this team alone",
            steering.add_team_budget, _may_steer_team),
@@ -225,6 +237,11 @@ ACTIONS = [
            presenting.present, _may_present),
     Action("P", "Stop presenting", "Go back to the ordinary screens",
            presenting.stop_presenting, _is_presented),
+
+    Action("N", "Next round", "Start all teams afresh from the best, with a hint if you like",
+           exploring.end_round, _may_end_round),
+    Action("A", "Ask", "Ask a copy of an agent. The race does not change", exploring.ask, _may_ask),
+
     Action("w", "Share", "Let another terminal or machine watch",
            leaving.share, lambda screen: _is_local(screen) and _may_steer(screen)),
     Action("r", "Result", "Show the result, or resume the run",

@@ -52,16 +52,32 @@ def set_breakpoints(screen: FeedScreen) -> None:
 
 def give_hint(screen: FeedScreen) -> None:
     team = screen.team
+    if team.spec.size == 1:
+        _ask_for_hint(screen, team.number, f"The agent is told before its next turn. {_HELPED}")
+        return
+    text = (
+        "Agents find it when they next look at their forum. If you name an agent, it alone is "
+        f"told, before its next turn. {_HELPED}"
+    )
+    in_view = str(screen.focus_on.agent) if screen.is_showing("agent") else ""
+    agent = Input(in_view, name="agent", placeholder="the whole team", restrict=r"[0-9]{0,5}")
+    _ask_for_hint(screen, team.number, text, Agent=agent)
 
+
+def give_hint_to_all(screen: FeedScreen) -> None:
+    text = "It goes to the forum of each team at work. This is logged, and marks them as helped."
+    _ask_for_hint(screen, None, text)
+
+
+def _ask_for_hint(screen: FeedScreen, team: int | None, text: str, **more: Input) -> None:
     async def post(values: Values) -> None:
-        title, body = values.get("title", ""), values.get("body", "")
-        await screen.feed.command(Command(command="hint", team=team.number, title=title, body=body))
+        await screen.feed.command(
+            Command.model_validate({"command": "hint", "team": team} | values)
+        )
 
-    text = f"The agent is told before its next turn. {_HELPED}"
-    if team.spec.size > 1:
-        text = f"Agents find it when they next look at their forum. {_HELPED}"
     fields: dict[str, Input | Checkbox] = {"Title": Input(name="title"), "Body": Input(name="body")}
-    screen.app.push_screen(Form(f"A hint for team {team.number}", text, fields, "Post", post))
+    title = f"A hint for team {team}" if team else "A hint for all teams"
+    screen.app.push_screen(Form(title, text, fields | more, "Post", post))
 
 
 def add_budget(screen: FeedScreen) -> None:

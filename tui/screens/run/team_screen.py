@@ -47,7 +47,7 @@ class TeamScreen(OneTeamScreen):
             text = (
                 f"a{number:<4}{DOTS[word]} {_WORDS.get(word, word):<12}{'▲' if leads else ' '} "
                 f"{wording.score(agent.best_score):>10}{agent.spent.turns:>7,}"
-                f"{tokens:>8}{max(0, agent.contexts - 1):>12}"
+                f"{tokens:>8}{max(0, agent.contexts - self.team.round.number):>12}"
             )
             rows.append(
                 (number, Text(text, self.palette.colours.error if word in TROUBLES else ""))

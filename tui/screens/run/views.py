@@ -2,6 +2,7 @@
 
 from teamrace.tui.screens.run.agent_screen import AgentScreen
 from teamrace.tui.screens.run.arms_screen import ArmsScreen
+from teamrace.tui.screens.run.ask_screen import AskScreen
 from teamrace.tui.screens.run.best_screen import BestScreen
 from teamrace.tui.screens.run.combine_screen import CombineScreen
 from teamrace.tui.screens.run.compare_screen import CompareScreen
@@ -22,6 +23,7 @@ from teamrace.tui.screens.run.team_screen import TeamScreen
 SCREENS: Screens = {
     "agent": AgentScreen,
     "arms": ArmsScreen,
+    "ask": AskScreen,
     "best": BestScreen,
     "combine": CombineScreen,
     "compare": CompareScreen,

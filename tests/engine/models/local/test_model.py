@@ -3,15 +3,17 @@ import sys
 
 import pytest
 
-from support.local_model import ask, opened, running
+from support.local_model import BRIEF, ask, opened, running
 from support.scripted import until
 from teamrace.engine import child_processes
 from teamrace.engine.models.protocol import (
     CallOpening,
     ContextFullError,
+    Exchange,
     Input,
     Request,
     RequestFailedError,
+    Speaker,
     Tool,
 )
 
@@ -103,3 +105,31 @@ async def test_a_reply_that_must_begin_a_call_does_and_the_cache_goes_on(tiny, t
     assert reply.raw.startswith('<tool_call>\n{"name": "')
     assert len(reply.calls) == 1
     assert after.usage.cached_tokens >= reply.usage.input_tokens + reply.usage.output_tokens - 1
+
+
+@pytest.mark.parametrize("layout", ["shared", "separate"])
+async def test_a_copy_has_its_agent_s_cache_and_leaves_the_agent_as_it_was(
+    hybrid, tmp_path, layout
+):
+    def copy_of(agent):
+        speaker = Speaker(team=1, agent=agent, team_size=6, is_copy=True)
+        return model.open(BRIEF, speaker, [Exchange(inputs=[Input(text="One.")], reply=first)])
+
+    settings = {"loaded": 1, "cache_layout": layout, "sampling": {"temperature": 0}}
+    async with running(hybrid, tmp_path, **settings) as model:
+        agent, twin = opened(model, 1), opened(model, 2)
+        first = await ask(twin, "One.")
+        await ask(agent, "One.")
+        loaded = await ask(copy_of(1), "Why?")
+        stored = await ask(copy_of(2), "Why?")
+        afresh = await ask(copy_of(3), "Why?")
+        written = []
+        second = asyncio.create_task(ask(agent, "Two.", 300, written.append))
+        await until(lambda: written)
+        in_mid_reply = await ask(copy_of(1), "Why?")
+        assert (await second).token_ids == (await ask(twin, "Two.", 300)).token_ids
+    known = first.usage.input_tokens + first.usage.output_tokens - 1
+    assert loaded.usage.cached_tokens == stored.usage.cached_tokens == known
+    assert afresh.usage.cached_tokens < first.usage.input_tokens
+    assert loaded.token_ids == stored.token_ids == afresh.token_ids
+    assert in_mid_reply.usage.cached_tokens > known
