@@ -60,6 +60,7 @@ _PYTHON_TESTS = r"(^|/)(test[^/]*|[^/]*_test)\.py$"
 _USES_THE_FIXTURE = r"def (test_\w+)\([^)]*\bbenchmark\b"
 _PYTEST_BENCHMARK = (
     "python -m pytest -q {file} --benchmark-enable --benchmark-only --benchmark-max-time=0.2"
+    " --benchmark-warmup=on"  # After a slow first call, it would otherwise take very few rounds.
 )
 _PYTHON = Kit(
     "Python",

@@ -1,6 +1,7 @@
 """Where a benchmark's time goes."""
 
 import contextlib
+import json
 import shutil
 from pathlib import Path
 
@@ -42,6 +43,18 @@ def test_a_library_s_time_goes_to_the_function_that_called_it():
     assert profile.share == pytest.approx(0.8)
 
 
+def test_python_s_busiest_lines_are_named():
+    seconds = {
+        "f\t/w/p.py\t7": 0.75,
+        "g\t/usr/re.py\t1\nf\tp.py\t9": 0.2,
+        "f\tp.py\t2": 0.05,
+        "": 1,
+    }
+    profile = summarise(stacks.from_python(json.dumps(seconds)), Path("/w"), {"p.py"})
+    assert profile.table == "100% f in p.py, 75% at line 7, 20% at line 9"
+    assert profile.share == pytest.approx(0.5)
+
+
 def test_perf_knows_functions_but_not_whose_they_are():
     profile = summarise(stacks.from_perf(PERF), Path("/w"), None)
     assert profile.table == " 75% p::parse in target/release/bench\n 25% malloc in libc.so.6"
@@ -51,7 +64,7 @@ def test_perf_knows_functions_but_not_whose_they_are():
 
 @given(
     st.sampled_from([stacks.from_python, stacks.from_node, stacks.from_pprof, stacks.from_perf]),
-    st.sampled_from([TRACES, PERF, '{"f\\t/w/p.go": 1.5}', '{"nodes": [], "samples": [1]}']),
+    st.sampled_from([TRACES, PERF, '{"f\\t/w/p.go\\t3": 1.5}', '{"nodes": [], "samples": [1]}']),
     st.integers(0, 400),
     st.text(max_size=5),
 )

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,8 @@ LONGEST = 60
 """In seconds. A longer one is not worth running once more."""
 _MOST_ROWS = 10
 _LEAST_ROW = 0.02
+_MOST_LINES = 3
+_LEAST_LINE = 0.1
 _LEAST_SECONDS = 0.03
 _PLACE = f"{STATE_FOLDER}/profile"
 _LARGEST = 64 << 20
@@ -115,30 +117,42 @@ async def take_profile(
 
 def summarise(samples: Iterable[Sample], root: Path, own: set[str] | None) -> Profile | None:
     """`own` are the project's files. With None, all within `root` is the project's."""
-    itself: Counter[Frame] = Counter()
-    with_calls: Counter[Frame] = Counter()
+    by_line: dict[Frame, float] = defaultdict(float)
+    itself: dict[Frame, float] = defaultdict(float)
+    with_calls: dict[Frame, float] = defaultdict(float)
     whole = 0.0
     for stack, seconds in samples:
         whole += seconds
-        frames = [Frame(each.function, _within(root, each.file)) for each in stack]
+        frames = [each._replace(file=_within(root, each.file)) for each in stack]
         ours = [each for each in frames if each.file and (own is None or each.file in own)]
-        if own is None and not ours and _is_a_library(stack):
+        if own is None and not ours and _is_a_library(stack[0]):
             ours = [Frame(stack[0].function, os.path.basename(stack[0].file))]
         if ours:
-            itself.update({ours[0]: seconds})
-            with_calls.update(dict.fromkeys(ours, seconds))
-    total = float(itself.total())
-    if whole < _LEAST_SECONDS or (own is None and not _has_own(itself, total)):
+            by_line[ours[0]] += seconds
+            itself[ours[0]._replace(line=0)] += seconds
+            for function in {each._replace(line=0) for each in ours}:
+                with_calls[function] += seconds
+    total = sum(itself.values())
+    in_libraries = sum(seconds for frame, seconds in itself.items() if _is_a_library(frame))
+    if (whole if own is not None else total - in_libraries) < _LEAST_SECONDS:
         return None
     rows = []
-    for frame, seconds in itself.most_common(_MOST_ROWS if total >= _LEAST_SECONDS else 0):
-        if seconds >= _LEAST_ROW * total:
-            calls = f" ({with_calls[frame] / total:.0%} with its calls)"
-            if with_calls[frame] < seconds + _LEAST_ROW * total:
-                calls = ""
-            name = storable(" ".join(f"{shorten(frame.function, 100)} in {frame.file}".split()))
-            rows.append(f"{seconds / total:4.0%} {shorten(name, 200)}{calls}")
-    return Profile("\n".join(rows), None if own is None else total / whole)
+    for function in _largest(itself, _MOST_ROWS, _LEAST_ROW * total):
+        name = " ".join(f"{shorten(function.function, 100)} in {function.file}".split())
+        row = f"{itself[function] / total:4.0%} {storable(shorten(name, 200))}"
+        if with_calls[function] - itself[function] >= _LEAST_ROW * total:
+            row += f" ({with_calls[function] / total:.0%} with its calls)"
+        lines = {k: v for k, v in by_line.items() if k.line and k._replace(line=0) == function}
+        for line in _largest(lines, _MOST_LINES, _LEAST_LINE * total):
+            row += f", {lines[line] / total:.0%} at line {line.line}"
+        rows.append(row)
+    table = "\n".join(rows) if total >= _LEAST_SECONDS else ""
+    return Profile(table, None if own is None else total / whole)
+
+
+def _largest(times: Mapping[Frame, float], most: int, least: float) -> list[Frame]:
+    found = (frame for frame, seconds in times.items() if seconds > least)
+    return sorted(found, key=lambda frame: -times[frame])[:most]
 
 
 def _within(root: Path, file: str) -> str:
@@ -147,14 +161,9 @@ def _within(root: Path, file: str) -> str:
     return str(path.relative_to(root)) if file and path.is_relative_to(root) else ""
 
 
-def _is_a_library(stack: list[Frame]) -> bool:
+def _is_a_library(frame: Frame) -> bool:
     """perf cannot tell who called `malloc`, so the C and C++ libraries get rows of their own."""
-    return any(re.match(r"lib(c|m|stdc\+\+)[.-]", os.path.basename(each.file)) for each in stack)
-
-
-def _has_own(itself: Counter[Frame], total: float) -> bool:
-    libraries = sum(seconds for frame, seconds in itself.items() if _is_a_library([frame]))
-    return total - libraries >= _LEAST_SECONDS
+    return bool(re.match(r"lib(c|m|stdc\+\+)[.-]", os.path.basename(frame.file)))
 
 
 def _script(profiler: _Profiler, command: str, root: Path) -> str:

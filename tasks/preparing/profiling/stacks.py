@@ -19,6 +19,8 @@ _DEEPEST = 10_000
 class Frame(NamedTuple):
     function: str
     file: str
+    line: int = 0
+    """The line that was running, if the profiler knows it."""
 
 
 class Sample(NamedTuple):
@@ -45,8 +47,8 @@ class _CpuProfile(BaseModel):
 
 def from_python(text: str) -> Iterator[Sample]:
     for key, seconds in TypeAdapter(dict[str, FiniteFloat]).validate_json(text).items():
-        rows = (row.partition("\t") for row in key.split("\n") if row)
-        yield Sample([Frame(function, file) for function, _, file in rows], seconds)
+        rows = (row.split("\t") for row in key.split("\n") if row)
+        yield Sample([Frame(function, file, int(line)) for function, file, line in rows], seconds)
 
 
 def from_node(text: str) -> Iterator[Sample]:

@@ -20,7 +20,10 @@ def _sample(number: int, frame: object) -> None:
     names = []
     while frame:
         code = frame.f_code  # type: ignore[attr-defined]
-        names.append(getattr(code, "co_qualname", code.co_name) + "\t" + code.co_filename)
+        line = str(frame.f_lineno or 0)  # type: ignore[attr-defined]
+        names.append(
+            "\t".join([getattr(code, "co_qualname", code.co_name), code.co_filename, line])
+        )
         frame = frame.f_back  # type: ignore[attr-defined]
     key = "\n".join(names)
     _stacks[key] = _stacks.get(key, 0) + time.process_time() - _last[0]
