@@ -19,6 +19,10 @@ LISTS = {
     "packages": (["a", "b"], ["a", "b"]),
     "read_only": (["a", "b"], ["a", "b"]),
     "protect": (["a", "b"], ["a", "b"]),
+    "edit": (["a", "b"], ["a", "b"]),
+    "same": (["a", "b"], ["a", "b"]),
+    "require": (["a <= 1", "b >= 2x"], ["a <= 1", "b >= 2x"]),
+    "alert": (["ntfy://a", "ntfy://b"], ["ntfy://a", "ntfy://b"]),
     "env": (["A", "B=1"], ["A", "B=1"]),
     "server": (["http://a/v1", "http://b/v1"], ["http://a/v1", "http://b/v1"]),
     "setup": (["a", "b"], "( a ) && ( b )"),
@@ -124,7 +128,7 @@ def test_a_keyword_that_holds_itself_is_refused():
 def test_every_repeatable_setting_takes_a_list(key, kind):
     given, meant = LISTS[key]
     config = build_config({"task": "labs", "agents": 2, key: kind(given)}, str)
-    assert config.as_settings()[key] == meant
+    assert (config.as_settings() | config.secret_settings())[key] == meant
 
 
 def test_a_list_of_pairs_adds_to_the_files_table(tmp_path):
