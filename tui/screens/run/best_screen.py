@@ -65,6 +65,9 @@ class BestScreen(RunScreen):
         yield TabRow([*_TABS])
         yield TextView()
 
+    def first_actions(self) -> list[str]:
+        return ["Source", "Save", "Earlier", "Compare"]
+
     def chosen_event(self) -> VerdictGiven | None:
         return self._answer.verdict if self._answer else None
 

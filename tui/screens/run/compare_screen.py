@@ -65,6 +65,9 @@ class CompareScreen(RunScreen):
         yield TabRow([*_TABS])
         yield Horizontal(TextView(), TextView(), classes="fill")
 
+    def first_actions(self) -> list[str]:
+        return []
+
     @property
     def _keys(self) -> list[int]:
         return [rows.key for rows in self.query(Rows) if rows.key is not None]

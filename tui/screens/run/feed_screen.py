@@ -116,7 +116,7 @@ class FeedScreen(Screen[None]):
         state = self.feed.state
         if state and state.config.debug:
             return ["Continue", "Pause", "Step", "Retake", "Edit the text", "Edit the scorer"]
-        return ["Story", "Result"] if state and state.ended else []
+        return ["Story", "Result"] if state and state.ended and self.STAYS_BENEATH else []
 
     def banner_lines(self) -> list[str]:
         if self.feed.folder is None and not self.feed.is_live:
