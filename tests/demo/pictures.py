@@ -1,11 +1,11 @@
 """Make the manual's pictures: PYTHONPATH=tests .venv/bin/python tests/demo/pictures.py
 
-The README's animation needs Chromium and ImageMagick.
+The README's animation needs the font DejaVu Sans Mono, and `pip install resvg-py pillow`.
 """
 
 import asyncio
+import io
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -18,7 +18,6 @@ from teamrace.tui.demo import demo_feed
 
 PICTURES = Path(__file__).parents[2] / "docs" / "pictures"
 FRAMES = 20
-BROWSER = ["chromium", "--headless", "--no-sandbox", "--window-size=1000,613"]
 
 
 def save(app, file):
@@ -40,29 +39,48 @@ async def stills(folder):
             save(pilot.app, PICTURES / f"{name}.svg")
 
 
-async def animation(folder):
+async def comparison():
+    feed = demo_feed()
+    feed.seek(feed.whole.raced)
+    async with TeamraceApp(feed).run_test(size=(110, 34)) as pilot:
+        await showing(pilot.app, "finished")
+        await pilot.press("v")
+        await showing(pilot.app, "Left", "#")
+        await pilot.pause(2)
+        save(pilot.app, PICTURES / "compare.svg")
+
+
+async def animation():
     """The demonstration: its opening card, the race in even steps, and the story."""
-    feed, command = demo_feed(), ["convert"]
-    async with TeamraceApp(feed, is_presented=True).run_test(size=(110, 32)) as pilot:
+    import resvg_py
+    from PIL import Image
+
+    feed = demo_feed()
+    images = []
+    milliseconds = []
+    async with TeamraceApp(feed, is_presented=True).run_test(size=(110, 34)) as pilot:
 
         async def frame(seconds):
             await pilot.pause(1)
-            save(pilot.app, drawing := folder / "frame.svg")
-            file = folder / f"{len(command)}.png"
-            subprocess.run([*BROWSER, f"--screenshot={file}", drawing], check=True)
-            command.extend(["-delay", str(100 * seconds), file])
+            png = resvg_py.svg_to_bytes(svg_string=picture(pilot.app), width=1000)
+            image = Image.open(io.BytesIO(bytes(png))).convert("RGB")
+            images.append(image.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
+            milliseconds.append(1000 * seconds)
 
         await showing(pilot.app, "The idea")
-        await frame(4)
+        await frame(5)
         await pilot.press("enter")
         await pilot.pause(0.5)
-        for step in range(1, FRAMES + 1):
-            feed.seek(step / FRAMES * feed.whole.raced)
-            await frame(1)
-        await pilot.pause(4)
+        feed.playing = False
+        for _ in range(FRAMES):
+            feed.advance(feed.pacing.length / FRAMES + 0.01)
+            await frame(2)
+        await showing(pilot.app, "The story")
         await frame(5)
-    options = ["+dither", "-colors", "64", "-layers", "optimize"]
-    subprocess.run([*command, *options, PICTURES / "demo.gif"], check=True)
+    first, *rest = images
+    first.save(
+        PICTURES / "demo.gif", save_all=True, append_images=rest, duration=milliseconds, loop=0
+    )
 
 
 if __name__ == "__main__":
@@ -70,4 +88,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TEAMRACE_HOME"] = home
         asyncio.run(stills(Path(home)))
-        asyncio.run(animation(Path(home)))
+        asyncio.run(comparison())
+        asyncio.run(animation())

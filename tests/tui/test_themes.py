@@ -52,9 +52,9 @@ async def test_a_user_s_theme_loads_and_a_bad_one_is_explained():
 async def test_no_color_leaves_only_greys(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     app = TeamraceApp(feed := demo_feed())
-    feed.seek(50)
+    feed.seek(feed.whole.raced)
     async with app.run_test(size=(120, 30)):
-        await showing(app, "▸ Team 1", "2 ★")
+        await showing(app, "▸ Team 1", "finished", " ★")
         strips = app.screen._compositor.render_strips()
     colours = [
         c

@@ -281,17 +281,17 @@ async def test_demo(size):
     feed.playing = False
     app = TeamraceApp(feed)
     async with app.run_test(size=size) as pilot:
-        await showing(app, "‖ replay")
+        await showing(app, "‖ 1m30s left")
         for step in feed.whole.history:
             await pilot.press("n")
             await until(lambda step=step: feed.state.best_score == step.score)
         screens = {"live": [], "lineage": ["l"], "forum": ["f"], "best": ["b"], "plot": ["g"]}
+        screens |= {"compare": ["v"]}
         screens |= {"team": ["escape", "z"], "agent": ["z"], "help": ["question_mark"]}
         for name, keys in screens.items():
             await pilot.press(*keys)
             await matches_snapshot(pilot, f"{name}-{size[0]}x{size[1]}")
-            assert name == "help" or "scripted illustration" in shown(app)
-            assert name != "lineage" or "a1 read a2's post 2" in shown(app)
+            assert name == "help" or feed.whole.config.label in shown(app)
         await pilot.press("escape", "escape", "escape", *["comma"] * 20)
         await until(lambda: feed.state.best is None)
         await pilot.press(*["plus"] * 6, "space")

@@ -227,11 +227,12 @@ async def test_runs_are_filtered_renamed_and_deleted_in_the_list(tmp_path):
 @pytest.mark.slow
 async def test_the_demonstration_explains_itself_and_ends_with_its_story():
     async with (app := TeamraceApp(feed := demo_feed(), is_presented=True)).run_test() as pilot:
-        await showing(app, "The problem", "26 circles", "The idea", "This race")
+        label = feed.whole.config.label
+        await showing(app, "The problem", "26 circles", "The idea", feed.provenance.split()[-1])
         assert not feed.playing
         await pilot.press("enter")
         await showing(app, "The best so far", "Each agent starts alone")
         await pilot.press("space", "n")
-        await showing(app, "a new record", "scripted illustration")
+        await showing(app, "a new record", label)
         feed.seek(feed.whole.raced)
-        await showing(app, "team 2 won", "scripted illustration")
+        await showing(app, f"team {feed.whole.best.team} won", label)
