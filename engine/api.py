@@ -14,6 +14,7 @@ from teamrace.engine.client import new_run, resuming
 from teamrace.engine.client.combination import Combination
 from teamrace.engine.client.combine_run import combine_run, seconds_in
 from teamrace.engine.client.draft_review import Draft, accept_unasked
+from teamrace.engine.client.earlier_run import earlier_run
 from teamrace.engine.client.found_commands import NeedsBenchmarkError
 from teamrace.engine.client.interview import Answer, Interview, answer_to, whom_to_ask
 from teamrace.engine.client.launch import start_detached
@@ -54,6 +55,9 @@ def start(
     config: PathLike | None = None,
     out: PathLike | None = None,
     start_from: PathLike | None = None,
+    from_team: int | None = None,
+    from_submission: int | None = None,
+    hint: str | None = None,
     tell: Tell | None = None,
     yes: bool = False,
     **settings: Any,
@@ -68,18 +72,22 @@ def start(
         config: A TOML file of settings. Those that are given here win over it.
         out: The run's folder. By default it is a new one among the user's runs.
         start_from: An earlier run, whose best answer and settings this one starts from.
+        from_team: Start from this team's best in that run.
+        from_submission: Or from that team's submission with this number.
+        hint: Told to every agent of a run that starts from another.
         tell: Called with each line of progress until the race starts, as `print` could be.
         yes: For a repository with only a goal, take the commands that are found. If it has no
             benchmark, an agent first writes one.
         settings: The keys of a config file, such as `teams=4` or `time="8h"`.
     """
     with _explained():
-        earlier = RunFolder.find(os.fspath(start_from)) if start_from else None
+        named = os.fspath(start_from) if start_from else None
+        earlier = earlier_run(named, from_team, from_submission, hint, str)
         run_config = build_config(
             _plain({"task": task, **settings}),
             str,
             Path(config) if config else None,
-            earlier.state().config if earlier else None,
+            earlier.folder.state().config if earlier else None,
         )
         prompter = Prompter(tell, yes=yes)
         folder = Path(out) if out else None

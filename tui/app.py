@@ -68,7 +68,9 @@ class TeamraceApp(ThemedApp):
         elif order:
             await self.on_describe(Describe(message.like))
         else:
-            await self._replace_all(SetupScreen(message.like, message.chosen))
+            await self._replace_all(
+                SetupScreen(message.like, message.chosen, message.earlier, message.source)
+            )
 
     async def on_describe(self, message: Describe) -> None:
         from teamrace.tui.screens.describe import DescribeScreen

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from textual.message import Message
 
 if TYPE_CHECKING:
+    from teamrace.engine.client.earlier_run import EarlierRun
     from teamrace.engine.config.run_config import RunConfig
     from teamrace.engine.record.run_folder import RunFolder
     from teamrace.engine.viewing.feed import Feed
@@ -22,6 +23,9 @@ class SetUp(Message):
     like: "RunConfig | None" = None
     chosen: dict[str, Any] | None = None
     """The settings of a task that is already chosen. With these, the form is a short one."""
+    earlier: "EarlierRun | None" = None
+    source: str = ""
+    """What is taken from that run, in words."""
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from teamrace.engine.client.earlier_run import Inheritance
 from teamrace.engine.record import events
 from teamrace.tasks.preparing.noise import Baseline
 from teamrace.tasks.preparing.ready_task import ReadyTask
@@ -14,6 +15,7 @@ class CheckedTask:
     ready: ReadyTask
     baseline: Baseline
     head_start: tuple[events.HeadStart, bytes] | None = None
+    inheritance: Inheritance | None = None
     shortages: tuple[str, ...] = ()
     """Where this machine will limit the race, in words."""
     found: str = ""

@@ -95,9 +95,9 @@ def _write_patched_copy(snapshot: Snapshot, patch: bytes, target: Path) -> None:
 
 
 def _kept_list(folder: RunFolder, best: Candidate) -> Path | None:
-    """The list of its agent's files, if the run has one. A head start came without them."""
-    listed = folder.team(best.team) / list_name(best.number) if best.team else None
-    return listed if listed and listed.exists() else None
+    """The list of its agent's files, if the run has one."""
+    listed = (folder.team(best.team) if best.team else folder.path) / list_name(best.number)
+    return listed if listed.exists() else None
 
 
 def _write_kept_files(

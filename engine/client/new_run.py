@@ -9,6 +9,7 @@ from pathlib import Path
 
 from teamrace.engine.bus.client import require_broker
 from teamrace.engine.client.checked_task import CheckedTask
+from teamrace.engine.client.earlier_run import EarlierRun, Inheritance
 from teamrace.engine.client.found_commands import with_found_commands
 from teamrace.engine.client.moved_patch import PatchConflictError, carried_over
 from teamrace.engine.client.prompter import Prompter
@@ -19,7 +20,7 @@ from teamrace.engine.harnesses.requirements import require_harnesses
 from teamrace.engine.machine_needs import require_disk, shortages
 from teamrace.engine.models.server.server_info import describe_server
 from teamrace.engine.record import events
-from teamrace.engine.record.results import best_answer
+from teamrace.engine.record.kept_files import keep_with_head_start
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.alerts import require_alerts
 from teamrace.engine.run.early_finish import require_possible_finish
@@ -44,7 +45,10 @@ from teamrace.verifiers.sandbox.availability import require_sandbox
 
 
 def prepare_run(
-    config: RunConfig, prompter: Prompter, out: Path | None = None, earlier: RunFolder | None = None
+    config: RunConfig,
+    prompter: Prompter,
+    out: Path | None = None,
+    earlier: EarlierRun | None = None,
 ) -> Launch:
     """Take a run from its config to a log that an engine can start from. It may block for minutes.
 
@@ -57,7 +61,7 @@ def prepare_run(
     if repository := unscored_repository(config):
         config, checked = with_found_commands(repository, config, prompter, attempt)
     else:
-        parts = earlier.state().config.parts if earlier else None
+        parts = earlier.folder.state().config.parts if earlier else None
         config, checked = attempt(config, dict(parts.answers) if parts else {})
     require_possible_finish(config, _facts(checked))
     require_disk(config, size := checked.ready.copy_bytes, folder.path)
@@ -74,7 +78,7 @@ def prepare_run(
 
 
 def _try_and_ask(
-    prompter: Prompter, earlier: RunFolder | None, config: RunConfig, answers: dict[str, bool]
+    prompter: Prompter, earlier: EarlierRun | None, config: RunConfig, answers: dict[str, bool]
 ) -> tuple[RunConfig, CheckedTask]:
     """`answers` say which files in doubt are protected. The config may gain a metric."""
     asking = Asking(prompter.is_measure, answers)
@@ -109,39 +113,43 @@ async def check_surroundings(config: RunConfig, out: Path | None) -> RunFolder:
 
 
 def try_task(
-    config: RunConfig, tell: Tell, earlier: RunFolder | None = None, asking: Asking | None = None
+    config: RunConfig, tell: Tell, earlier: EarlierRun | None = None, asking: Asking | None = None
 ) -> CheckedTask:
     """Install, set up and score what agents start from. It blocks, perhaps for minutes."""
+    inheritance = earlier.inheritance() if earlier else None
     ready = ready_for_agents(choose_task(config), confined=config.sandbox, tell=tell, asking=asking)
     if ready.task.UNTOUCHED is not None or ready.task.example("starter", ready.folder):
         tell(f"Scoring the {ready.STARTING_POINT}.")
     ready, baseline = run_blocking(settled(ready, measure_baseline))
     run_blocking(require_unseen_scores(ready))
     baseline = baseline.model_copy(update={"profile": run_blocking(ready.profile(baseline))})
-    head_start = run_blocking(_head_start(ready, baseline, earlier, tell)) if earlier else None
-    return CheckedTask(ready, baseline, head_start)
+    if not (earlier and inheritance):
+        return CheckedTask(ready, baseline)
+    head_start = run_blocking(_head_start(ready, baseline, earlier.folder, inheritance, tell))
+    return CheckedTask(ready, baseline, head_start, inheritance)
 
 
 async def _head_start(
-    ready: ReadyTask, baseline: Baseline, earlier: RunFolder, tell: Tell
+    ready: ReadyTask, baseline: Baseline, earlier: RunFolder, inheritance: Inheritance, tell: Tell
 ) -> tuple[events.HeadStart, bytes] | None:
-    answer = best_answer(earlier, earlier.state())
+    answer = inheritance.answer
+    source = inheritance.parent.source
     try:
         if copy := ready.snapshot_folder:
             answer = carried_over(answer, Snapshot(earlier.task_copy), Snapshot(copy))
         if copy and not answer:
-            tell(f"The repository already has the best of {earlier.handle}. Teams start from it.")
+            tell(f"The repository already has {source}. Teams start from it.")
             return None
         return await measure_head_start(ready, baseline, earlier.path.name, answer), answer
     except PatchConflictError as error:
         raise UserError(
-            f"The best answer of {earlier.handle} does not fit the repository as it is. {error}",
+            f"The starting answer, {source}, does not fit the repository as it is. {error}",
             "Merge `teamrace export --branch NAME --as-scored` yourself, and leave out --from.",
         ) from None
     except NoScoreError as error:
         raise UserError(
-            f"The best answer of {earlier.handle} does not score on this task. {error}",
-            "Use that run's task and parameters, or leave out --from.",
+            f"The starting answer, {source}, does not score on this task. {error}",
+            "Choose a valid answer, and use that run's task and parameters.",
         ) from None
 
 
@@ -168,7 +176,8 @@ def begin_run(
         on_error.callback(os.close, lock)
         if copy:
             link_tree(copy, folder.task_copy)
-        if tried.head_start:
+        if tried.head_start and tried.inheritance:
+            keep_with_head_start(folder.path, tried.inheritance.files)
             (folder.path / tried.head_start[0].file).write_bytes(tried.head_start[1])
         first: list[events.AnyEvent] = [
             events.RunStarted(
@@ -176,6 +185,7 @@ def begin_run(
                 config=_spelled_out(config, tried.ready),
                 task=_facts(tried),
                 paths=events.Paths(run=folder.path, task_copy=copy, model=model),
+                parent=tried.inheritance.parent if tried.inheritance else None,
             )
         ]
         folder.start_log(first + debug_events(config))

@@ -15,11 +15,14 @@ from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 
 _AGENTS = r"teams/\d+/agents(-before-\d+)?"
-_OWN_FOLDER = re.compile(rf"teams(/\d+(/(submissions|posts|folders))?)?|{_AGENTS}|task|{COMBINED}")
+_OWN_FOLDER = re.compile(
+    rf"teams(/\d+(/(submissions|posts|folders))?)?|{_AGENTS}|task|folders|{COMBINED}"
+)
 _WORKSPACE = re.compile(rf"{_AGENTS}/\d+(\.new|\.\d+)?")
 _STORED = re.compile(
     r"teams/\d+/((posts|folders)/[0-9a-f]{64}|folders/\d+\.json|\w+/\.draft-\d+)"
     rf"|{COMBINED}/[0-9a-f]{{12}}\.patch"
+    r"|folders/([0-9a-f]{64}|0\.json)"
     r"|task/(git|(origin|additions)\.json)"
 )
 _ANSWER = re.compile(r"(?:teams/\d+/submissions/\d+|head-start)(\.\w+)?")

@@ -64,6 +64,15 @@ class Parent(Frozen):
     """How far into that race the new one branches off."""
     hint: str = ""
 
+    @property
+    def source(self) -> str:
+        """What was started from, as in "team 2's best in labs-0412"."""
+        if self.submission:
+            return f"submission {self.submission} of team {self.team} in {self.run}"
+        if self.team:
+            return f"team {self.team}'s best in {self.run}"
+        return f"the best of {self.run}"
+
 
 class TaskFacts(Frozen):
     name: str

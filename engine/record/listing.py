@@ -8,6 +8,8 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.verifiers.common.errors import UserError
 
+_OF_A_PARENT = {"run", "team", "submission"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -36,6 +38,7 @@ class Entry:
             "best": state and state.best_score,
             "started": state and state.began,
             "seconds": state and state.raced,
+            "from": state and state.parent and state.parent.model_dump(include=_OF_A_PARENT),
         }
 
 

@@ -16,6 +16,7 @@ from teamrace.tui.cli.flags import flag_name, given_settings
 from teamrace.tui.cli.main import teamrace
 
 NOT_SETTINGS = {"out", "yes", "headless", "as_json", "file", "earlier"}
+NOT_SETTINGS |= {"from_team", "from_submission", "hint"}
 """The flags of a new run that are no part of its config."""
 
 

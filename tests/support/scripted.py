@@ -11,6 +11,7 @@ from unittest import mock
 from teamrace.engine.bus.commands import Command
 from teamrace.engine.client import resuming
 from teamrace.engine.client.control import command_run
+from teamrace.engine.client.earlier_run import EarlierRun
 from teamrace.engine.client.new_run import begin_run, try_task
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.models.formats.reply_format import USUAL_FORMAT
@@ -153,6 +154,8 @@ class Race:
         self.folder = RunFolder(path / "run")
         self.stop = asyncio.Event()
         self.listener = self.earlier = self._budget = None
+        self.choice = {}
+        """What is taken from the folder `earlier`, if not its best."""
 
     def resumed(self, **budget):
         self.stop, self._budget = asyncio.Event(), budget
@@ -160,7 +163,8 @@ class Race:
 
     def _launch(self):
         if self._budget is None:
-            tried = try_task(self.config, print, self.earlier)
+            earlier = self.earlier and EarlierRun(self.earlier, **self.choice)
+            tried = try_task(self.config, print, earlier)
             return begin_run(self.config, tried, self.folder, None)
         with mock.patch.object(resuming, "_model", lambda folder, state, config: (config, None)):
             return resuming.resume_run(self.folder, self._budget, str, print)

@@ -21,6 +21,7 @@ from teamrace.tui.cli.terminal_prompter import TerminalPrompter
 from teamrace.verifiers.common.errors import UserError
 
 if TYPE_CHECKING:
+    from teamrace.engine.client.earlier_run import EarlierRun
     from teamrace.engine.run.engine_start import Launch
 
 
@@ -34,13 +35,29 @@ if TYPE_CHECKING:
     help="Start from this run's best and settings.",
     shell_complete=run_names,
 )
+@click.option(
+    "--from-team", type=int, metavar="K", help="With --from: start from this team's best."
+)
+@click.option("--from-submission", type=int, metavar="N", help="Or from that team's submission N.")
+@click.option("--hint", metavar="TEXT", help="With --from: tell every agent this.")
 @options.for_a_new_run
-def run(earlier: str | None, **flags: Any) -> None:
+def run(
+    earlier: str | None,
+    from_team: int | None,
+    from_submission: int | None,
+    hint: str | None,
+    **flags: Any,
+) -> None:
     """Start a run. TASK is a built-in name, a task folder, or a git repository.
 
     The first budget that is reached ends it.
     """
-    start(flags, RunFolder.find(earlier) if earlier else None)
+    from teamrace.engine.client.earlier_run import earlier_run
+
+    def name_of(key: str) -> str:
+        return "--from" if key == "start_from" else flag_name(key)
+
+    start(flags, earlier_run(earlier, from_team, from_submission, hint, name_of))
 
 
 @click.command(cls=GroupedCommand)
@@ -88,7 +105,7 @@ def _finish_if_draft(
 
 def start(
     flags: dict[str, Any],
-    earlier: RunFolder | None = None,
+    earlier: "EarlierRun | None" = None,
     defaults: dict[str, Any] | None = None,
     tasks: Sequence[str] = (),
     *,
@@ -108,7 +125,8 @@ def start(
         raise UserError(
             "No task was named.", "Try `teamrace run labs`; `teamrace tasks` lists more."
         )
-    config = build_config(settings, flag_name, file, earlier.state().config if earlier else None)
+    inherited = earlier.folder.state().config if earlier else None
+    config = build_config(settings, flag_name, file, inherited)
     prompter = TerminalPrompter(may_ask=output.has_terminal() and not yes, yes=yes)
     if len(tasks) > 1:
         from teamrace.engine.client.series import plan_series

@@ -4,7 +4,7 @@ import asyncio
 
 import click
 
-from teamrace.engine.record.listing import list_runs
+from teamrace.engine.record.listing import Entry, list_runs
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.units import format_bytes
 from teamrace.tui import wording
@@ -29,12 +29,17 @@ def runs(words: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         output.print_json([entry.as_json() | {"bytes": size} for entry, size in listed])
     elif listed:
-        rows = [(*wording.run_row(entry), format_bytes(size)) for entry, size in listed]
-        output.print_table((*wording.RUN_COLUMNS, "on disk"), rows)
+        rows = [(*wording.run_row(e), format_bytes(size), _source(e)) for e, size in listed]
+        last = "from" if any(row[-1] for row in rows) else ""
+        output.print_table((*wording.RUN_COLUMNS, "on disk", last), rows)
     elif entries:
         output.say(f"No run has those words. Without them, it lists {len(entries):,}.")
     else:
         output.say("There are no runs yet. `teamrace run labs --model tiny` starts one.")
+
+
+def _source(entry: Entry) -> str:
+    return entry.state.parent.source if entry.state and entry.state.parent else ""
 
 
 @click.command()

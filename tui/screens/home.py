@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import DataTable, Input, Static
 
+from teamrace.engine.record.families import families
 from teamrace.engine.record.listing import Entry, list_runs
 from teamrace.engine.threads import in_thread
 from teamrace.tui import wording
@@ -27,6 +28,12 @@ REFRESH_SECONDS = 3
 
 _MARKS = {"running": "●", "loading": "●", "paused": "‖", "finished": "✓", "stopped": "■"}
 _COLOURS = {"running": "success", "paused": "accent", "failed": "error", "unreadable": "error"}
+_DEEPEST = 4
+
+
+def _branch(depth: int) -> str:
+    """It puts a run beneath the one that it started from."""
+    return " " * (min(depth, _DEEPEST) - 1) + "└ " if depth else ""
 
 
 class HomeScreen(Screen[None]):
@@ -88,7 +95,9 @@ class HomeScreen(Screen[None]):
 
     @on(Input.Changed)
     def _show(self) -> None:
-        entries = [entry for entry in self._all if entry.matches(self.query_one(Input).value)]
+        found = [entry for entry in self._all if entry.matches(self.query_one(Input).value)]
+        relatives = [relative for family in families(found) for relative in family]
+        entries = [relative.entry for relative in relatives]
         table, current, colours = (
             self.query_one(DataTable),
             self._entry,
@@ -99,17 +108,17 @@ class HomeScreen(Screen[None]):
         if (rows, colours) != self._rows:
             self._rows = rows, colours
             table.clear(columns=True).add_columns("status", "run", *wording.RUN_COLUMNS[2:])
-            for name, status, *rest in rows:
+            for relative, (name, status, *rest) in zip(relatives, rows, strict=True):
                 style = getattr(colours, _COLOURS.get(status, "secondary"))
-                cells = (
+                first, *cells = (
                     Text(shorten(wording.harmless(" ".join(cell.split())), 40))
                     for cell in (name.rpartition("/")[2], *rest)
                 )
-                table.add_row(Text(f"{_MARKS.get(status, '✗')} {status}", style), *cells)
+                mark = Text(f"{_MARKS.get(status, '✗')} {status}", style)
+                table.add_row(mark, Text.assemble(_branch(relative.depth), first), *cells)
             folders = [entry.folder for entry in entries]
-            table.move_cursor(
-                row=folders.index(current.folder) if current and current.folder in folders else 0
-            )
+            kept = [each for each in [current, *found[:1]] if each and each.folder in folders]
+            table.move_cursor(row=folders.index(kept[0].folder) if kept else 0)
         self.on_data_table_row_highlighted()
 
     def on_data_table_row_highlighted(self) -> None:
@@ -120,6 +129,8 @@ class HomeScreen(Screen[None]):
         if entry and (state := entry.state):
             model = state.model.name if state.model else "No model yet"
             text += f"{model}, for {wording.budget(state.config)}. {state.reason}\n"
+            if state.parent:
+                text += f"It started from {state.parent.source}. "
             text += wording.best(state, rounded=True)
         self.query_one("#about", Static).update(Content(wording.harmless(text)))
         self.refresh_bindings()

@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -38,6 +38,9 @@ from teamrace.tui.widgets.speed_gauge import SpeedGauge
 from teamrace.tui.wording import MARKS, harmless
 from teamrace.verifiers.common.app_folders import runs_folder
 from teamrace.verifiers.common.errors import UserError
+
+if TYPE_CHECKING:
+    from teamrace.engine.client.earlier_run import EarlierRun
 
 _WATCH_SECONDS = 1
 
@@ -73,15 +76,24 @@ class SetupScreen(Screen[None]):
     _is_painted = False
     _task_stamp: object = None
 
-    def __init__(self, like: RunConfig | None = None, chosen: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        like: RunConfig | None = None,
+        chosen: dict[str, Any] | None = None,
+        earlier: "EarlierRun | None" = None,
+        source: str = "",
+    ) -> None:
         """With `chosen`, which has the task, the form is short and waits on Start."""
         super().__init__()
         self._like = like
         self._chosen = chosen
+        self._earlier = earlier
+        self._heading = f"What if: start from {source}" if earlier else "Set up a race"
         self._is_short = chosen is not None
 
     def compose(self) -> ComposeResult:
-        yield Static("[b $primary]teamrace[/]  Set up a race", classes="title-bar")
+        title = Content.assemble(("teamrace", "bold $primary"), "  ", harmless(self._heading))
+        yield Static(title, classes="title-bar")
         yield Banner()
         yield SetupProgress()
         with Horizontal(id="body"):
@@ -230,7 +242,8 @@ class SetupScreen(Screen[None]):
         except UserError as error:
             self._show_error(error)
             return
-        if self.is_active and (folder := await self.app.push_screen_wait(StartingScreen(config))):
+        starting = StartingScreen(config, earlier=self._earlier)
+        if self.is_active and (folder := await self.app.push_screen_wait(starting)):
             self.post_message(Watch(folder))
 
     @work(group="start")

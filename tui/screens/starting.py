@@ -17,6 +17,7 @@ from textual.widgets import ProgressBar, Static
 
 from teamrace.engine.client.checked_task import CheckedTask
 from teamrace.engine.client.control import stop_run
+from teamrace.engine.client.earlier_run import EarlierRun
 from teamrace.engine.client.found_commands import NeedsBenchmarkError
 from teamrace.engine.client.launch import start_detached
 from teamrace.engine.client.new_benchmark import prepare_benchmark_draft
@@ -58,11 +59,17 @@ class StartingScreen(ModalScreen[RunFolder | None]):
     DEFAULT_CLASSES = "dialog"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Cancel")]
 
-    def __init__(self, config: RunConfig, replaces: RunFolder | None = None) -> None:
+    def __init__(
+        self,
+        config: RunConfig,
+        replaces: RunFolder | None = None,
+        earlier: EarlierRun | None = None,
+    ) -> None:
         """The run that it `replaces` is stopped first, since a local model fits only once."""
         super().__init__()
         self._replaces = replaces
         self._config = config
+        self._earlier = earlier
 
     def compose(self) -> ComposeResult:
         with VerticalScroll() as box:
@@ -98,7 +105,7 @@ class StartingScreen(ModalScreen[RunFolder | None]):
         if self._config.drafting:
             return prepare_draft(self._config, self._prompter)
         try:
-            return prepare_run(self._config, self._prompter)
+            return prepare_run(self._config, self._prompter, earlier=self._earlier)
         except NeedsBenchmarkError as need:
             return prepare_benchmark_draft(need, self._config, self._prompter)
 

@@ -10,10 +10,13 @@ from support.tasks import write_files, write_repository, write_task
 from teamrace.engine.analysis.evidence import from_runs
 from teamrace.engine.analysis.report import make_report
 from teamrace.engine.analysis.samples import samples_of
+from teamrace.engine.client.earlier_run import EarlierRun, earlier_run
 from teamrace.engine.client.run_contents import foreign_paths
 from teamrace.engine.config.config_file import build_config
 from teamrace.engine.record import events
+from teamrace.engine.record.families import families
 from teamrace.engine.record.fold import fold
+from teamrace.engine.record.listing import Entry
 from teamrace.engine.record.log import EventLog
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.rounds import next_round
@@ -152,6 +155,57 @@ async def test_a_round_starts_afresh_from_the_best_and_its_files(two):
     assert [each.status for each in samples_of(two.state)] == ["shared", "ok"]
 
 
+@pytest.mark.slow
+async def test_a_new_run_starts_from_a_team_s_best_and_passes_its_files_on(tmp_path):
+    files = {"input/data.txt": "old", "starter/solve.py": "the starter"}
+    task = write_task(tmp_path, files=files)
+    first = await Race(tmp_path / "a", two_rounds, task=task, teams=2, agent_turns=1)
+    write_task(tmp_path, files={"input/data.txt": "new"})
+    read = call("read_file", path="solve.py") + call("read_file", path="data.txt")
+    second = Race(tmp_path / "b", lambda *_: read, task=task, agent_turns=1)
+    second.earlier = first.folder
+    second.choice = {"team": 1, "hint": "Look again."}
+    assert (await second).results() == ["by 11", "new"]
+    assert second.state.best.score == 2
+    assert second.state.parent.source == "team 1's best in run"
+    assert second.model.briefs[1, 1].system.endswith("Look again.")
+    assert foreign_paths(second.folder) == []
+    passed_on = {file.name: data for file, data in EarlierRun(second.folder).inheritance().files}
+    assert passed_on["solve.py"] == b"by 11"
+    for team, submission, words in (
+        (3, None, "no team 3"),
+        (1, 2, "1 to 1"),
+        (None, 1, "Name the"),
+    ):
+        with pytest.raises(UserError, match=words):
+            EarlierRun(first.folder, team, submission).inheritance()
+    with pytest.raises(UserError, match="from_team is for a run that starts from"):
+        earlier_run(None, 1, None, None, str)
+
+
+def test_each_run_is_listed_after_its_parent_whatever_that_is_called_now(tmp_path):
+    def entry(name, began, parent=None):
+        state = begun().model_copy(update={"began": began, "parent": parent})
+        return Entry(RunFolder(tmp_path / name), state)
+
+    latest_first = [
+        entry("grandchild", 6, events.Parent(run="child", began=3, seconds=5)),
+        entry("orphan", 5, events.Parent(run="stranger", began=0.5)),
+        entry("of an older log", 4, events.Parent(run="renamed")),
+        entry("child", 3, events.Parent(run="root", began=1, seconds=10)),
+        entry("stranger", 2),
+        entry("renamed", 1),
+    ]
+    found = [
+        [(r.entry.folder.path.name, r.depth, r.offset) for r in f] for f in families(latest_first)
+    ]
+    assert found == [
+        [("renamed", 0, 0), ("child", 1, 10), ("grandchild", 2, 15), ("of an older log", 1, 0)],
+        [("orphan", 0, 0)],
+        [("stranger", 0, 0)],
+    ]
+
+
 class Killed(BaseException):
     pass
 
@@ -250,3 +304,7 @@ async def test_no_round_starts_from_a_patch_that_is_accused_or_loses_its_gain(tm
     assert [text.strip() for text in race.results()[-3:]] == ["60"] * 3
     assert (race.state.best.team, race.state.best.score) == (3, 60)
     assert len(race.model.reviewed) == 2
+    with pytest.raises(UserError, match="choose submission 1 of team 1"):
+        EarlierRun(race.folder, team=1).inheritance()
+    assert "accuses" in EarlierRun(race.folder, 1, 1).inheritance().doubt
+    assert "aside" in EarlierRun(race.folder, 2, 1).inheritance().doubt

@@ -105,6 +105,11 @@ class AgentScreen(RunScreen):
             return isinstance(self.feed, FolderFeed) and not self.team.disk
         return super().check_action(action, parameters)
 
+    def chosen_event(self) -> events.AnyEvent | None:
+        turn = self._turns.get(self.query_one(Rows).key or 0)
+        effects = reversed(turn.effects if turn else [])
+        return next((each for each in effects if isinstance(each, events.VerdictGiven)), None)
+
     def version(self) -> object:
         tab, turn = self.query_one(TabRow).active, self.query_one(Rows).key
         return self.team.last_seq, self.focus_on.agent, self._older, tab, turn

@@ -35,6 +35,7 @@ View = Literal[
     "best",
     "combine",
     "compare",
+    "family",
     "files",
     "forum",
     "lineage",
@@ -110,6 +111,10 @@ class FeedScreen(Screen[None]):
 
     async def load(self) -> None:
         """Show what must be fetched from the log."""
+
+    def chosen_event(self) -> events.AnyEvent | None:
+        """What the cursor is on."""
+        return None
 
     def first_actions(self) -> list[str]:
         """The labels of those that the key bar shows before all others."""

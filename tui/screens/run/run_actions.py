@@ -91,6 +91,10 @@ def _may_end_round(screen: FeedScreen) -> bool:
     return not (state.task.graded_at_deadline or state.config.drafting)
 
 
+def _may_go_on(screen: FeedScreen) -> bool:
+    return has_result(screen) and screen.state.best is not None
+
+
 def _may_ask(screen: FeedScreen) -> bool:
     return _has_folder(screen) and not screen.is_showing("ask")
 
@@ -240,6 +244,12 @@ ACTIONS = [
 
     Action("N", "Next round", "Start all teams afresh from the best, with a hint if you like",
            exploring.end_round, _may_end_round),
+    Action("N", "Go on from the best", "Start the next round from the best, as a new run",
+           exploring.go_on_from_the_best, _may_go_on),
+    Action("W", "What if", "Start a new run from this team's best or this answer, with changes",
+           exploring.what_if, _has_folder),
+    _opening("G", "family", "Related runs", "Plot this run with those that it came from or led to",
+             _has_folder),
     Action("A", "Ask", "Ask a copy of an agent. The race does not change", exploring.ask, _may_ask),
 
     Action("w", "Share", "Let another terminal or machine watch",

@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual import work
 from textual.binding import Binding, BindingType
 
-from teamrace.engine.record import events
 from teamrace.tui.screens.actions import HELP
 from teamrace.tui.screens.run import leaving
 from teamrace.tui.screens.run.feed_screen import FeedScreen, Focus, View
@@ -24,6 +23,10 @@ _NOT_FOR_A_DRAFT = {
     "Story",
     "Plot",
     "Score again",
+    "Next round",
+    "Go on from the best",
+    "What if",
+    "Related runs",
     "Present",
     "Try an answer",
     "Compare",
@@ -36,10 +39,6 @@ class RunScreen(FeedScreen):
         HELP,
         Binding("q,ctrl+c", "leave", "Leave", tooltip="Leave the app", key_display="q"),
     ]
-
-    def chosen_event(self) -> events.AnyEvent | None:
-        """What the cursor is on."""
-        return None
 
     def banner_lines(self) -> list[str]:
         lines = super().banner_lines()

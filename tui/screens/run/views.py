@@ -6,6 +6,7 @@ from teamrace.tui.screens.run.ask_screen import AskScreen
 from teamrace.tui.screens.run.best_screen import BestScreen
 from teamrace.tui.screens.run.combine_screen import CombineScreen
 from teamrace.tui.screens.run.compare_screen import CompareScreen
+from teamrace.tui.screens.run.family_screen import FamilyScreen
 from teamrace.tui.screens.run.feed_screen import Screens
 from teamrace.tui.screens.run.files_screen import FilesScreen
 from teamrace.tui.screens.run.forum_screen import ForumScreen
@@ -27,6 +28,7 @@ SCREENS: Screens = {
     "best": BestScreen,
     "combine": CombineScreen,
     "compare": CompareScreen,
+    "family": FamilyScreen,
     "files": FilesScreen,
     "forum": ForumScreen,
     "lineage": LineageScreen,
