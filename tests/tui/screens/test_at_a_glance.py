@@ -132,8 +132,9 @@ async def test_a_search_hit_is_readable_and_leads_to_coloured_code(shared):
         await showing(pilot.app, "1 found", "import os needle = 1")
         await pilot.press("enter", "enter")
         await showing(pilot.app, "agent 2", "Turn 2 ·", "needle = 1")
-        parts = [part for strip in pilot.app.screen._compositor.render_strips() for part in strip]
-    colours = {part.text: part.style.color for part in parts if part.text in ("import", "1")}
+        strips = pilot.app.screen._compositor.render_strips()
+        (parts,) = [strip for strip in strips if "import os" in strip.text]
+    colours = {part.text: part.style.color for part in parts if part.text in ("import", "os")}
     assert len(set(colours.values())) == 2
 
 
