@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import sys
 import tempfile
 import time
@@ -13,6 +14,15 @@ from support.tasks import write_repository, write_task
 
 SPIN = "import time\nwhile time.process_time() < {}: pass\n"
 LIMITED = 'goal = "max"\nfloor = 0\nanswer = "program"\n[limits]\nseconds = 2.5\n'
+TRIALS = (
+    "computing",
+    "finishing",
+    "finishing_alone",
+    "submitting",
+    "sleeping",
+    "many_files",
+    "large",
+)
 
 
 async def watched(race):
@@ -44,6 +54,46 @@ async def computing(folder):
     outcomes = Counter(verdict.outcome for verdict in race.events("verdict"))
     print(f"Verdicts: {dict(outcomes)}. Stall: {stall:.3f} s")
     print(f"Commands stopped: {sum('[The command' in text for text in race.results())}")
+
+
+async def finishing(folder, teams=10, team_size=10, seconds=60):
+    """Every command takes 2 s of CPU."""
+
+    def script(speaker, turn, request):
+        return call("shell", command=f"python -c '{SPIN.format(2)}' # {turn}")
+
+    race = Race(
+        folder, script, task=write_task(folder), teams=teams, team_size=team_size, time=seconds
+    )
+    cpu = [team.cpu_seconds for team in (await race).state.teams]
+    print(f"{teams} teams of {team_size}: {len(race.results())} commands ended in {seconds} s.")
+    print(f"CPU s by team: {min(cpu):.1f} to {max(cpu):.1f}, and {sum(cpu):.0f} in all")
+
+
+async def finishing_alone(folder):
+    await finishing(folder, teams=100, team_size=1)
+
+
+async def submitting(folder, teams=100):
+    """Each agent submits an answer of its own to `labs`."""
+
+    def script(speaker, turn, request):
+        chance = random.Random(f"{speaker.team} {speaker.agent}")
+        return call("submit", answer={"sequence": chance.choices([1, -1], k=40)})
+
+    race = Race(folder, script, teams=teams, team_size=10, agent_turns=1)
+    before = os.times()
+    await race
+    own, commands = cpu_since(before)
+    began = race.events("model_ready")[0].time
+    valid = [v.time - began for v in race.events("verdict") if v.valid and v.stage == "live"]
+    print(f"{len(valid)} valid verdicts, from {valid[0]:.1f} s to {valid[-1]:.1f} s.")
+    print(f"CPU s: {own:.1f} in the engine, and {commands:.1f} in its child processes")
+
+
+def cpu_since(before):
+    used = [now - then for now, then in zip(os.times(), before, strict=True)]
+    return used[0] + used[1], used[2] + used[3]
 
 
 async def sleeping(folder):
@@ -97,6 +147,6 @@ async def large(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ["TEAMRACE_HOME"] = home
-        for name in sys.argv[1:] or ("computing", "sleeping", "many_files", "large"):
+        for name in sys.argv[1:] or TRIALS:
             with tempfile.TemporaryDirectory() as place:
                 asyncio.run(globals()[name](Path(place)))

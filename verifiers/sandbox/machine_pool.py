@@ -3,9 +3,13 @@
 Each running command reports what it uses. When more want a core than there are cores, those of
 the best served teams are held, and let go again as the others catch up. A command that sleeps
 wants no core, so it is never held. Nor is a verdict's, since it may have timeouts of its own.
+
+Teams are served in rounds. Within a round the oldest command goes first, so that some end early
+and their agents go back to the model. Only one that has used far less CPU passes it.
 """
 
 import asyncio
+import bisect
 import contextlib
 import time
 from collections import Counter
@@ -23,10 +27,10 @@ Hold = Callable[[], AbstractAsyncContextManager[None]]
 Kind = Literal["command", "verdict", "chore", "admitted"]
 """A chore is teamrace's own short work. An admitted claim runs within another's turn."""
 
-SLICE_SECONDS = 0.25
-"""How much CPU a running command gets beyond its due, so that commands do not swap constantly."""
 FRESH_SECONDS = 0.1
 """Every command gets this much CPU at once, which is all that most need."""
+STAGE_SECONDS = (FRESH_SECONDS, 5, 50, 500)
+"""At each of these amounts of CPU, a command goes behind those that have not reached it."""
 MOST_COMMANDS, MOST_JOBS = 256, 512
 LONGEST_FREEZE = 5
 """Once timings have frozen other work for this many seconds, it runs for as long."""
@@ -214,11 +218,17 @@ class Pool:
         def is_fresh(claim: Claim) -> bool:
             return claim.kind != "verdict" and claim.cpu < FRESH_SECONDS
 
-        def rank(claim: Claim) -> tuple[bool, float, bool, float]:
-            bonus = SLICE_SECONDS if claim.state == "running" else 0
-            served = self.accounts[claim.owner.team].served - bonus / claim.owner.team_size
-            return claim.kind != "chore", served, claim.kind == "command", claim.cpu - bonus
+        def rank(claim: Claim) -> tuple[bool, int, bool, int, bool]:
+            """Claims that rank alike keep their order, which is that of their age."""
+            return (
+                claim.kind != "chore",
+                rounds[claim.owner.team],
+                claim.kind == "command",
+                bisect.bisect(STAGE_SECONDS, claim.cpu),
+                claim.is_job,
+            )
 
+        rounds = self.accounts.rounds(self.cores)
         may_start, may_start_job = self._has_memory()
         running = [claim for claim in self._claims if claim.state == "running"]
         fixed = {c for c in running if c.kind != "command" or c.demand < _IDLE or is_fresh(c)}
