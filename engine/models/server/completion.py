@@ -37,7 +37,9 @@ class Completion:
         self._extras: dict[str, Any] = {}
         self.characters = 0
         """How much the server has written."""
-        self._usage: Usage | None = None
+        self.usage: Usage | None = None
+        self.tells_of_cache = False
+        """Whether the server said how many tokens it had cached, if only that it had none."""
 
     def add(self, data: str) -> None:
         try:
@@ -45,10 +47,11 @@ class Completion:
             if chunk.get("error"):
                 raise fault_in(data, message_of(chunk["error"]), "failed")
             if usage := chunk.get("usage"):
-                self._usage = Usage(
+                cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+                self.tells_of_cache = cached is not None
+                self.usage = Usage(
                     input_tokens=usage["prompt_tokens"],
-                    cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-                    or 0,
+                    cached_tokens=cached or 0,
                     # An empty reply must use up a budget of tokens too.
                     output_tokens=max(1, usage["completion_tokens"]),
                 )
@@ -110,7 +113,7 @@ class Completion:
         calls = self._parsed_calls()
         raw = content + _scrubbed("".join(f"\n{c.name}({c.arguments})" for c in self._calls))
         estimate = Usage(
-            input_tokens=0 if self._usage else len(json.dumps(prompt)) // _BYTES_PER_TOKEN,
+            input_tokens=0 if self.usage else len(json.dumps(prompt)) // _BYTES_PER_TOKEN,
             output_tokens=1 + len((thinking + raw).encode()) // _BYTES_PER_TOKEN,
         )
         call_extras = [_plain(call.extras) for call in self._calls]
@@ -120,7 +123,7 @@ class Completion:
             text=parts.text,
             calls=calls or parts.calls,
             cut="reply" if is_cut else None,
-            usage=self._usage or estimate,
+            usage=self.usage or estimate,
             served=Served(
                 content_length=len(content),
                 thinking_field=self._thinking_field if thinking else None,

@@ -25,6 +25,7 @@ from teamrace.engine.models.protocol import (
 from teamrace.engine.models.server.completion import Completion
 from teamrace.engine.models.server.dialect import Dialect
 from teamrace.engine.models.server.faults import RefusedRequestError, ServerFaultError, fault_of
+from teamrace.engine.models.server.group import Visit
 from teamrace.engine.models.server.history import History
 from teamrace.engine.models.server.server_info import describe_server, endpoint, http_client
 from teamrace.engine.models.server.servers import Servers
@@ -78,22 +79,33 @@ class ServerModel:
         changes = self._config.request
         body = {"model": self.info.name, **_settings(self._config), **body}
 
-        def on_progress(text: str) -> None:
-            self._servers.note_progress()
-            on_text(text)
+        async def attempt(url: str, tries: int, visit: Visit) -> Completion:
+            def on_progress(text: str) -> None:
+                if not tries:
+                    self._servers.note_progress()
+                visit.note_text()
+                on_text(text)
 
-        async def attempt(url: str, tries: int) -> Completion:
             # The same seed would bring back a reply that the server could not parse.
             seeded = body | {"seed": (body["seed"] + tries) % (1 << 31)}
             asked = {k: v for k, v in (seeded | changes.fields).items() if k not in changes.remove}
             try:
-                return await self._adapting(url, asked, on_text if tries else on_progress)
+                completion = await self._adapting(url, asked, on_progress)
             except (httpx.HTTPError, TimeoutError) as error:
                 is_slow = isinstance(error, httpx.ReadTimeout | TimeoutError)
                 reason = "it timed out" if is_slow else str(error) or type(error).__name__
                 raise ServerFaultError("slow" if is_slow else "down", reason) from None
+            visit.note_usage(completion.usage, tells_of_cache=completion.tells_of_cache)
+            return completion
 
+        for url in self._servers.crowded():
+            await self.tell_once(
+                f"The cache of {url} does not hold all agents, so they take turns in groups."
+            )
         return await self._servers.send(speaker, attempt, is_optional=is_optional)
+
+    def forget(self, speaker: Speaker) -> None:
+        self._servers.forget(speaker)
 
     async def _adapting(self, url: str, body: dict[str, Any], on_text: OnText) -> Completion:
         """Send the request, and again after each refusal from which the dialect learns."""
@@ -199,7 +211,7 @@ class ServerConversation:
         return reply
 
     def close(self) -> None:
-        pass
+        self._model.forget(self._speaker)
 
     async def _guess_context_is_full(self, length: int, refusal: Exception) -> ContextFullError:
         """The agent hands over. It takes its context for smaller only once a second transcript

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from teamrace.engine.models.protocol import RequestFailedError, Speaker
 from teamrace.engine.models.server.faults import RefusedRequestError, ServerFaultError
+from teamrace.engine.models.server.group import Group, Visit
 from teamrace.engine.record import events
 from teamrace.verifiers.common.errors import UserError
 
@@ -30,6 +31,7 @@ Result = TypeVar("Result")
 class Server:
     def __init__(self, url: str) -> None:
         self.url = url
+        self.group = Group()
         self.agents = self.in_flight = self.failures = 0
         self.has_answered = self.is_reported = False
         self._failed_at = 0.0
@@ -80,23 +82,32 @@ class Servers:
         if not home or (home.agents > emptiest.agents + 1 and not speaker.is_copy):
             self._move(speaker.original, emptiest)
 
+    def forget(self, speaker: Speaker) -> None:
+        """The agent's transcript has ended."""
+        for server in self._servers:
+            server.group.forget(speaker)
+
+    def crowded(self) -> list[str]:
+        """The URLs of the servers at which agents take turns in groups."""
+        return [server.url for server in self._servers if server.group.size.limit]
+
     def note_progress(self) -> None:
         self._failing_since = None
 
     async def send(
         self,
         speaker: Speaker,
-        attempt: Callable[[str, int], Awaitable[Result]],
+        attempt: Callable[[str, int, Visit], Awaitable[Result]],
         *,
         is_optional: bool = False,
     ) -> Result:
-        """`attempt` gets a URL, and how many tries have failed."""
+        """`attempt` gets a URL, how many tries have failed, and where to note what it sees."""
         answers_before, own_failures = self._answers, 0
         for tries in itertools.count():
             server = self._choose(speaker, tries)
             try:
-                async with server.place():
-                    result = await attempt(server.url, tries)
+                async with server.group.visit(speaker) as visit, server.place():
+                    result = await attempt(server.url, tries, visit)
                 break
             except ServerFaultError as fault:
                 if is_optional:
