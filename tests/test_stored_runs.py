@@ -3,6 +3,7 @@
 import functools
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,22 @@ def test_format_3(tmp_path):
     assert len(events) == 74
     assert {"job_ended", "machine_used"} <= {event.type for event in events}
     assert [event.files[0].name for event in events if event.type == "post"] == ["notes.txt"] * 4
+
+
+@pytest.mark.slow
+def test_format_4(tmp_path):
+    """It is a repository's race, so it holds folders named .git, which only an archive can keep."""
+    with tarfile.open(Path(__file__).with_name("stored") / "format-4.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run = tmp_path / "format-4"
+    summary = json.loads(teamrace("attach", run, "--json").stdout)
+    assert (summary["status"], summary["usage"]["turns"]) == ("finished", 4)
+    assert [team["best"] for team in summary["teams"]] == [60, 75]
+    teamrace("export", run, "--files", tmp_path / "files")
+    costs = (tmp_path / "files/costs").read_text().split()
+    assert [line for line in costs if "=" in line] == ["PARSE=10", "SORT=25", "PRINT=20"]
+    stored = RunFolder(run)
+    with stored.open_log() as log:
+        events = list(log.events())
+    assert {"round_started", "trial", "combined"} <= {event.type for event in events}
+    assert functools.reduce(fold, events, None) == stored.state()

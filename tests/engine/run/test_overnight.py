@@ -3,11 +3,13 @@
 import asyncio
 import http.server
 import json
+import os
+import subprocess
 import threading
 
 import pytest
 
-from support.processes import free_port, teamrace
+from support.processes import TEAMRACE, free_port, teamrace
 from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.engine.client.new_run import _facts, try_task
@@ -165,6 +167,28 @@ async def test_news_is_told_once_and_bests_not_too_often(tmp_path):
         "The run has failed, and can be resumed. The best is 2 by team 1."
     ]
     assert watch.look(state, 99999) == []
+
+
+@pytest.mark.slow
+async def test_the_app_rings_the_terminal(tmp_path):
+    ours, theirs = os.openpty()
+
+    def read_until(wanted):
+        heard = b""
+        while wanted not in heard:
+            heard += os.read(ours, 65536)
+        return heard
+
+    async with Race(tmp_path, submitting(3), task=str(write_task(tmp_path))) as race:
+        await until(lambda: race.state.best)
+        command = [TEAMRACE, "attach", race.folder.path]
+        terminal = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+        app = subprocess.Popen(command, start_new_session=True, **terminal)
+        before = await asyncio.to_thread(read_until, b"Team 1")
+    with app:
+        read_until(b"\a\x1b]9;teamrace: The run was stopped. The best is 3 by team 1.\x1b\\")
+        app.kill()
+    assert b"\x1b]9;" not in before
 
 
 @pytest.mark.slow
