@@ -1,4 +1,4 @@
-"""The long trials of docs/faults.md. Run one with `make endurance TRIAL=kills`, soak or tiny."""
+"""The long trials of docs/tried.md. Run one with `make endurance TRIAL=kills`, soak or tiny."""
 
 import asyncio
 import json

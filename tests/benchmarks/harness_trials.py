@@ -1,4 +1,4 @@
-"""The long trials of docs/harnesses.md: `make harness-trials`, or with TRIAL=crowd, kills or local.
+"""The long trials of docs/tried.md: `make harness-trials`, or with TRIAL=crowd, kills or local.
 
 Codex only ever runs in its sandbox, which has a network of its own.
 """
