@@ -54,6 +54,8 @@ class InstantContext:
         assert self.states[slot] == sum(self.cache[slot])
         return as_bytes([*self.cache[slot][start:], self.states[slot]])
 
+    send_off = save
+
     def restore(self, slot, snapshot):
         *self.cache[slot], self.states[slot] = snapshot.view(np.int32).tolist()
         self._check_room()

@@ -17,11 +17,14 @@ from teamrace.engine.models.local.batch import MAX_BATCH, Batch, Chunk
 from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.models.local.snapshots import (
     OPENING,
+    Allocate,
     RowSnapshots,
     Snapshot,
     SnapshotFormat,
     WholeSnapshots,
+    new_snapshot,
 )
+from teamrace.engine.models.local.transit import Transit
 from teamrace.engine.models.local.vocabulary import Vocabulary
 
 Logits = npt.NDArray[np.float32]
@@ -89,11 +92,11 @@ class Cache:
             raise RuntimeError(f"the GPU failed: {errors[-1]}")
         return np.ctypeslib.as_array(logits, (rows, self.vocabulary.size))
 
-    def save(self, slot: int, start: int = 0) -> Snapshot:
+    def save(self, slot: int, start: int = 0, allocate: Allocate = new_snapshot) -> Snapshot:
         """Rows before `start` are left out, and are gone from the slot afterwards."""
         if start:
             llama_cpp.llama_memory_seq_rm(self._memory, slot, 0, start)
-        return self._read(slot, _WHOLE)
+        return self._read(slot, _WHOLE, allocate)
 
     def restore(self, slot: int, snapshot: Snapshot) -> None:
         self._write(slot, snapshot, _WHOLE)
@@ -108,9 +111,10 @@ class Cache:
     def close(self) -> None:
         llama_cpp.llama_free(self.native)
 
-    def _read(self, slot: int, flags: int) -> Snapshot:
+    def _read(self, slot: int, flags: int, allocate: Allocate = new_snapshot) -> Snapshot:
+        """Each copy first waits for the card to be idle, and returns only when it is done."""
         size = llama_cpp.llama_state_seq_get_size_ext(self.native, slot, flags)
-        snapshot = np.empty(size, np.uint8)
+        snapshot = allocate(size)
         data = np.ctypeslib.as_ctypes(snapshot)
         if not llama_cpp.llama_state_seq_get_data_ext(self.native, data, size, slot, flags):
             raise RuntimeError("llama.cpp could not save a sequence")
@@ -131,6 +135,8 @@ class Context(Cache):
         llama_cpp.llama_backend_init()
         errors.clear()
         self.plan = plan
+        self.transit = Transit(plan.fetch_cap * 3 // 2)
+        """It has room for two agents on their way in, and one on its way out."""
         self.model = _load_model(path, plan, on_progress)
         try:
             super().__init__(self.model, context_params(plan), Batch())
@@ -154,14 +160,20 @@ class Context(Cache):
         self.decode([Chunk(0, 2, [2], wants_logits=True)])
         whole, state_bytes = self.save(0), len(self._read(0, _STATE_ONLY)) - OPENING
         try:
-            learned = RowSnapshots(whole, state_bytes)
+            learned = RowSnapshots(whole, state_bytes, new_snapshot)
             rest, state = learned.split(self.save(0, start=2))
             joined = learned.join(3, [learned.split(first)[0], rest], state)
         except ValueError:
             return WholeSnapshots()
         finally:
             self.clear(0)
-        return learned if np.array_equal(joined, whole) else WholeSnapshots()
+        if not np.array_equal(joined, whole):
+            return WholeSnapshots()
+        return RowSnapshots(whole, state_bytes, self.transit.take)
+
+    def send_off(self, slot: int, start: int = 0) -> Snapshot:
+        """As `save`, for a snapshot that is soon stored or restored, and then let go."""
+        return self.save(slot, start, self.transit.take)
 
     def share(self, source: int, slot: int, length: int, state: Snapshot) -> None:
         """Let `slot` read the first rows of `source` too, with a state of its own."""
@@ -171,7 +183,10 @@ class Context(Cache):
 
     def as_state_only(self, state: Snapshot) -> Snapshot:
         """A split-off state in the form that `share` takes."""
-        return np.concatenate([self._no_state[:OPENING], state]) if len(state) else state
+        if not len(state):
+            return state
+        whole = self.transit.take(OPENING + len(state))
+        return np.concatenate([self._no_state[:OPENING], state], out=whole)
 
     @property
     def empty_state(self) -> Snapshot:

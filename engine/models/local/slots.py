@@ -112,7 +112,7 @@ class Slots:
         prefix.snapshot, prefix.computed_by = self._context.save(transcript.slot), None
         prefix.rows, state = self._format.split(prefix.snapshot)
         if self._shares_prefixes:
-            prefix.state = self._context.as_state_only(state)
+            prefix.state = self._context.as_state_only(state).copy()  # It is kept for good.
 
     def fork(self, transcript: TokenSequence) -> None:
         """Give a transcript that has a slot, and nothing in it, its prefix's cache."""
@@ -214,7 +214,7 @@ class Slots:
             stored = self._cache_store.stored_up_to(transcript) if self._format.has_rows else 0
             start = stored or prefix.rows.count
             if start < transcript.computed:  # Otherwise it has computed nothing since it came.
-                snapshot = self._context.save(transcript.slot, start)
+                snapshot = self._context.send_off(transcript.slot, start)
                 self._cache_store.put(transcript, snapshot, self._format, start, adds=stored > 0)
             self.swaps += 1
         else:
@@ -226,7 +226,7 @@ class Slots:
     def _exchange(self, first: int, second: int) -> None:
         """Neither is stored, since the tiers may have no room."""
         saved = [
-            (held, to, self._context.save(slot))
+            (held, to, self._context.send_off(slot))
             for slot, to in ((first, second), (second, first))
             if (held := self._held[slot])
         ]

@@ -9,7 +9,7 @@ loads, and uses `WholeSnapshots` if a round trip does not give the same bytes.
 """
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,12 +18,18 @@ import numpy.typing as npt
 
 Snapshot = npt.NDArray[np.uint8]
 
+Allocate = Callable[[int], Snapshot]
+
 OPENING = 8
 """The bytes that every snapshot starts with: a magic number and the sequence's id."""
 
 NOTHING: Snapshot = np.empty(0, np.uint8)
 
 _CELL_SIZES = range(12, 40, 4)
+
+
+def new_snapshot(size: int) -> Snapshot:
+    return np.empty(size, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class WholeSnapshots:
     has_rows = False
 
     def split(self, snapshot: Snapshot) -> tuple[Rows, Snapshot]:
-        return Rows(0, NOTHING), snapshot
+        return Rows(0, NOTHING), snapshot.copy()
 
     def join(self, count: int, parts: Iterable[Rows], state: Snapshot) -> Snapshot:
         return state
@@ -73,8 +79,9 @@ class RowSnapshots:
 
     has_rows = True
 
-    def __init__(self, sample: Snapshot, state_bytes: int) -> None:
+    def __init__(self, sample: Snapshot, state_bytes: int, allocate: Allocate) -> None:
         """Learn the sections from a snapshot of a few tokens. Raises ValueError if it cannot."""
+        self._allocate = allocate
         data = sample.tobytes()
         try:
             (self._streams,) = struct.unpack_from("I", data, OPENING)
@@ -94,7 +101,7 @@ class RowSnapshots:
     def join(self, count: int, parts: Iterable[Rows], state: Snapshot) -> Snapshot:
         opening = self._opening + struct.pack("I", count)
         end = len(opening) + self._size(count)
-        joined = np.empty(end + 4 * (self._streams - 1) + len(state), np.uint8)
+        joined = self._allocate(end + 4 * (self._streams - 1) + len(state))
         joined[: len(opening)] = np.frombuffer(opening, np.uint8)
         joined[end : len(joined) - len(state)] = 0  # The other streams have no rows.
         joined[len(joined) - len(state) :] = state
