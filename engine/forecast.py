@@ -9,14 +9,14 @@ from teamrace.engine.config.team_shapes import TeamSpec, guided_size
 from teamrace.engine.models.local.fair_queue import longest_slice
 from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.models.speed import Speed
+from teamrace.engine.models.turn_shape import MEAN_REPLY, READ_PER_WRITTEN
 from teamrace.engine.record.state import RunState
 
 TEAMS_PAY_OFF = 400_000
 """Output tokens for each agent. Below it, solo agents came out ahead (arXiv:2609.21032)."""
 
 # What agents are assumed to do, until a run shows otherwise.
-TURN_TOKENS, CONSTRAINED_TURN_TOKENS = 1000, 120
-READ_PER_WRITTEN = 0.5
+CONSTRAINED_TURN_TOKENS = 120
 BRIEF_TOKENS = 500
 
 LEAST_SECONDS_TO_REVISE = 30
@@ -123,7 +123,7 @@ class _Pace:
 
 
 def _assumed_pace(config: RunConfig, model: ModelInfo) -> _Pace | None:
-    turn = model.turn_tokens or (CONSTRAINED_TURN_TOKENS if model.constrained else TURN_TOKENS)
+    turn = model.turn_tokens or (CONSTRAINED_TURN_TOKENS if model.constrained else MEAN_REPLY)
     size = min(group.size for group in config.groups)
     return _Pace(model.speed, model.context, size, turn) if model.speed else None
 

@@ -5,14 +5,15 @@ Every card gets an RTX 4090's rates, so the rows differ only by memory. TRIAL=24
 
 import sys
 
+from support.published_rates import comparisons
 from support.simulated_gpu import simulate
 from teamrace.engine.machine.hardware import Gpu, Machine
 from teamrace.engine.models.files.presets import COMPACT, LARGEST, compact_pays
 from teamrace.engine.models.local.planner import Wishes, make_plan
 from teamrace.engine.units import GIB, MIB
 
-HOURS = 3
-TEAM_SIZES = {4: 2, 20: 5, 100: 10}
+HOURS = 0.5
+TEAM_SIZES = {6: 3, 9: 3, 20: 5, 100: 10}
 
 
 def workstation(gigabytes):
@@ -30,7 +31,10 @@ def choices(machine, agents):
 
 
 def main(cards):
-    print(f"Estimates, over {HOURS} simulated hours.")
+    print("work     weights    at once published estimate")
+    for work, file, agents, published, estimated in comparisons():
+        print(f"{work:8} {file:10} {agents:7} {published:9.1f} {estimated:8.1f}")
+    print(f"\nEstimates, over {HOURS} simulated hours.")
     print("card agents choice   weights   cache  layout   layers context loaded", end=" ")
     print("tokens/s stalled TiB/h spread")
     for gigabytes in cards:
@@ -53,4 +57,4 @@ def main(cards):
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or (16, 24, 48, 80))
+    main([int(size) for size in sys.argv[1:]] or (16, 24, 48))

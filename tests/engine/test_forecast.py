@@ -28,7 +28,7 @@ def config(**settings):
         ({"time": "10h"}, 36_000, 36_000),
         ({"agent_tokens": 5000}, 5000, 5000),
         ({"agent_tokens": 5000, "time": "10m"}, 600, 600),
-        ({"agent_turns": 3}, 3000, 3000),
+        ({"agent_turns": 3}, 3 * 628, 3 * 628),
         ({"teams": 1, "team_size": 1}, 3600, 144_000),
         ({"dollars": 1, "prices": {"input": 0, "cached": 0, "output": 2}}, 5000, 5000),
     ],
@@ -42,7 +42,7 @@ def test_deep_caches_and_prompts_slow_it_down():
     ahead = forecast(
         config(time="100h"), model(per_cached_token=0.01 / 16_384, per_prompt_token=0.02)
     )
-    assert ahead.tokens == pytest.approx(360_000 / 3)
+    assert ahead.tokens == pytest.approx(3600 / (0.01 + 0.01 + 0.84 * 0.02))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,9 @@ def test_too_few_tokens_bring_a_shape_that_fits_the_time(time, shape):
 
 def test_swaps_count_only_if_agents_must_take_turns():
     slow = model(per_swap=5)
-    assert forecast(config(agent_tokens=5000), slow).seconds == pytest.approx(5000 + 500 * 5)
+    assert forecast(config(agent_tokens=5000), slow).seconds == pytest.approx(
+        5000 + 500_000 / 628 * 5
+    )
     assert forecast(config(agent_tokens=5000, teams=1, team_size=4), slow).seconds == 200
 
 

@@ -5,6 +5,7 @@ Nothing is computed or copied: each call only moves a clock on. Its figures are 
 
 import heapq
 import itertools
+import math
 import random
 from collections import Counter
 from concurrent.futures import Executor
@@ -17,15 +18,21 @@ from teamrace.engine.models.local.scheduler import Scheduler
 from teamrace.engine.models.local.snapshots import Rows
 from teamrace.engine.models.local.token_sequence import Prefix, TokenSequence
 from teamrace.engine.models.protocol import Speaker
+from teamrace.engine.models.turn_shape import (
+    MEAN_REPLY,
+    MEDIAN_REPLY,
+    READ_PER_WRITTEN,
+    REPLY_SIGMA,
+)
 from teamrace.engine.units import GIB
 
-# Each is for a second. The planner's own module has the card's rates for writing.
-PROMPT_TOKENS, BUS_BYTES, DISK_BYTES = 2500, 8 * GIB, 1.5 * GIB
+# Each is for a second. The planner's own module has the card's own rates.
+BUS_BYTES, DISK_BYTES = 8 * GIB, 1.5 * GIB
 HOST_COPY_BYTES, CPU_WEIGHT_BYTES, CPU_CACHE_BYTES = 5 * GIB, 50e9, 20e9
-CPU_AGENT_SLOWDOWN = 40
-"""How many times longer than a GPU a layer on the CPU takes for each further agent."""
+CPU_AGENT_SECONDS = 28e-3 / 27e9
+"""For each parameter on the CPU, and each further agent."""
 
-PREFIX, FIRST_INPUT, REPLY, READ_PER_WRITTEN, TOOL_SECONDS = 2000, 300, 1000, 0.5, 3
+PREFIX, NOTE, TOOL_SECONDS = 2000, 1300, 3
 HAND_OVER = 0.8
 """The share of its context at which an agent starts a new transcript."""
 
@@ -39,6 +46,9 @@ class Bytes:
 
     def __len__(self):
         return self.size
+
+    def copy(self):
+        return self
 
 
 class Machine(Executor):
@@ -92,13 +102,13 @@ class Card:
         self._lengths = Counter()
         on_cpu = shape.layers[: max(0, shape.all_layers - plan.gpu_layers)]
         share = len(on_cpu) / len(shape.layers)
-        self._pass = footprint.on_gpu(shape, plan).weights / estimate.WEIGHT_BYTES_A_SECOND
-        self._pass += sum(layer.weight_bytes for layer in on_cpu) / CPU_WEIGHT_BYTES
-        self._agent = shape.parameters * estimate.AGENT_SECONDS_A_PARAMETER
-        self._agent *= 1 - share + share * CPU_AGENT_SLOWDOWN
-        self._cached = self._row * (
-            (1 - share) / estimate.CACHE_BYTES_A_SECOND + share / CPU_CACHE_BYTES
-        )
+        cost = estimate.step_cost(shape, plan)
+        self._agent = cost.agent * (1 - share) + share * shape.parameters * CPU_AGENT_SECONDS
+        self._pass = cost.weights + sum(layer.weight_bytes for layer in on_cpu) / CPU_WEIGHT_BYTES
+        # A CPU does the first agent's work while it waits for the weights.
+        self._first_agent = share * shape.parameters * CPU_AGENT_SECONDS
+        self._cached = cost.cached_token * (1 - share) + self._row * share / CPU_CACHE_BYTES
+        self._prompt = shape.parameters * estimate.PROMPT_SECONDS_A_PARAMETER
         if plan.pool and plan.cache_type != "f16":
             raise ValueError("The model leaves out the conversion of a quantised shared cache.")
         # For a prompt, the weights that are on the CPU cross the bus.
@@ -107,12 +117,12 @@ class Card:
     def decode(self, chunks):
         """Each gap between separate caches costs a pass, and so does each prompt beside replies."""
         gaps = sum(b.slot - a.slot > 1 for a, b in itertools.pairwise(chunks))
-        seconds = self._pass * (1 if self.plan.pool else 1 + gaps) - self._agent
+        seconds = self._pass * (1 if self.plan.pool else 1 + gaps) - self._first_agent
         for chunk in chunks:
             self._lengths[chunk.slot] = chunk.position + len(chunk.tokens)
             seconds += self._agent + chunk.position * self._cached
             if len(chunk.tokens) > 1:
-                seconds += max(self._pass, len(chunk.tokens) / PROMPT_TOKENS) + self._prompt_pass
+                seconds += max(self._pass, len(chunk.tokens) * self._prompt) + self._prompt_pass
         self._machine.now += seconds
         return itertools.repeat(None)
 
@@ -120,6 +130,8 @@ class Card:
         rows = self._lengths[slot] - start
         self._machine.stall((rows * self._row + self._state) / BUS_BYTES)
         return Bytes(rows * self._row + self._state, rows)
+
+    send_off = save
 
     def restore(self, slot, snapshot):
         self._lengths[slot] = snapshot.rows
@@ -161,7 +173,7 @@ class Outcome:
 
 
 def simulate(shape, plan, agents, team_size, hours, seed=0):
-    """Replies and tools take exponentially distributed times, around REPLY and TOOL_SECONDS."""
+    """Hours from the middle of a race, in which the agents are at all depths of their context."""
     machine, chance, prefix = Machine(), random.Random(seed), Prefix([0] * PREFIX)
     cache_store = CacheStore(plan.host_cap, plan.disk_cap, None, machine, lambda folder: machine)
     scheduler = Scheduler(Card(shape, plan, machine), cache_store)
@@ -169,18 +181,28 @@ def simulate(shape, plan, agents, team_size, hours, seed=0):
     for team, agent in (divmod(number, team_size) for number in range(agents)):
         speaker = Speaker(team=team, agent=agent, team_size=team_size)
         due.append((0, next(order), TokenSequence(speaker, prefix)))
-    asked = {}
+    depths = [(number + 0.5) / agents for number in range(agents)]
+    chance.shuffle(depths)
+    for (_, _, transcript), depth in zip(due, depths, strict=True):
+        history = int(depth * (HAND_OVER * plan.context - PREFIX))
+        scheduler.ask(transcript, [0] * history, Repeater(1))
+    while scheduler.busy:
+        scheduler.step()
+    machine.stalled = cache_store.bytes_written = scheduler.tokens_written = 0
+    started, asked = machine.now, {}
 
     def ask(transcript):
-        read = 1 + int(chance.expovariate(1 / (REPLY * READ_PER_WRITTEN)))
-        reply = min(plan.context // 6, 1 + int(chance.expovariate(1 / REPLY)))
+        read = 1 + int(chance.expovariate(1 / (MEAN_REPLY * READ_PER_WRITTEN)))
+        reply = min(
+            plan.context // 4, 1 + int(chance.lognormvariate(math.log(MEDIAN_REPLY), REPLY_SIGMA))
+        )
         if len(transcript.tokens) + read + reply > HAND_OVER * plan.context:
             scheduler.forget(transcript)
-            transcript, read = TokenSequence(transcript.speaker, prefix), FIRST_INPUT + REPLY
+            transcript, read = TokenSequence(transcript.speaker, prefix), NOTE
         asked[transcript] = reply
         scheduler.ask(transcript, [0] * read, Repeater(reply))
 
-    while machine.now < hours * 3600:
+    while machine.now - started < hours * 3600:
         while due and due[0][0] <= machine.now:
             ask(heapq.heappop(due)[2])
         if not scheduler.busy:
@@ -194,8 +216,8 @@ def simulate(shape, plan, agents, team_size, hours, seed=0):
     for transcript, reply in asked.items():
         written[transcript.speaker.team] += reply - transcript.writer.left
     return Outcome(
-        tokens_a_second=scheduler.tokens_written / machine.now,
-        stalled=machine.stalled / machine.now,
+        tokens_a_second=scheduler.tokens_written / (machine.now - started),
+        stalled=machine.stalled / (machine.now - started),
         bytes_an_hour=cache_store.bytes_written / hours,
         loaded=scheduler.tokens_written / steps,
         spread=max(written.values()) / min(written.values()) - 1,
