@@ -7,7 +7,7 @@ PARALLEL := --numprocesses $(WORKERS) --dist worksteal
 LOCK = $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --no-emit-package llama-cpp-python --custom-compile-command "make lock" $(UPGRADE)
 BENCHMARKS := overheads endurance app-speed simulations scale gpu-simulation cache-quality \
-	busy-machine crowded-server timings false-winners harness-trials real-races
+	busy-machine crowded-server timings false-winners harness-trials real-races server-flags
 
 .PHONY: run test test-quick coverage check check-editor lock setup gpu-kit $(BENCHMARKS)
 

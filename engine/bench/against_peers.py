@@ -21,6 +21,7 @@ from teamrace.engine.models.local.planner import Wishes, make_plan
 from teamrace.verifiers.common.errors import UserError
 
 OWN, SERVER, STOCK, LIMIT = "teamrace", "llama-server", "stock", "limit"
+SERVER_SLOTS = "llama-server-slots"
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,26 @@ class Result:
     """For each peer with no timing, why, and how to get one."""
 
     def seconds(self, name: str) -> float:
-        return statistics.median(timing.seconds for timing in self.timings[name])
+        """The median of the repeats. For the limit, it is the least."""
+        each = [timing.seconds for timing in self.timings[name]]
+        return min(each) if name == LIMIT else statistics.median(each)
+
+    @property
+    def stronger_server(self) -> str | None:
+        """The faster way to use llama-server, which the headline is against."""
+        timed = [name for name in (SERVER, SERVER_SLOTS) if name in self.timings]
+        return min(timed, key=self.seconds, default=None)
 
     def ratio(self, peer: str) -> float | None:
         """The peer's time over teamrace's."""
         return self.seconds(peer) / self.seconds(OWN) if peer in self.timings else None
 
     def as_json(self) -> dict[str, object]:
+        stronger = self.stronger_server
+        headline = {"against": stronger, "speedup": self.ratio(stronger)} if stronger else None
         return {
-            "speedup": {peer: self.ratio(peer) for peer in (SERVER, STOCK)},
+            "headline": headline,
+            "speedup": {peer: self.ratio(peer) for peer in (SERVER, SERVER_SLOTS, STOCK)},
             "share_of_limit": self.ratio(LIMIT),
             "missing": self.missing,
             "workload": self.trial.workload.model_dump(),
@@ -72,8 +84,9 @@ def run_comparison(
 ) -> Result:
     contestants: dict[str, Callable[[], Timing]] = {
         OWN: functools.partial(_apart, time_own, trial),
-        LIMIT: lambda: time_limit(trial, _program(peers.BATCHED_BENCH)),
-        SERVER: lambda: time_server(trial, _program(peers.SERVER), server_flags),
+        LIMIT: functools.partial(_apart, time_limit, trial),
+        SERVER: lambda: time_server(trial, _server(), server_flags, saves_slots=False),
+        SERVER_SLOTS: lambda: time_server(trial, _server(), server_flags, saves_slots=True),
         STOCK: functools.partial(_apart, time_stock, trial),
     }
     result = Result(trial, {}, dict.fromkeys(leave_out, "It was left out."))
@@ -90,7 +103,22 @@ def run_comparison(
             if name == OWN:
                 raise
             result.missing[name] = str(error)
+    withdraw_a_passed_limit(result)
     return result
+
+
+def withdraw_a_passed_limit(result: Result) -> None:
+    """A limit that any one timing passes is wrong, so no share of it is given."""
+    if LIMIT not in result.timings:
+        return
+    limit = result.seconds(LIMIT)
+    faster = [name for name, each in result.timings.items() if any(t.seconds < limit for t in each)]
+    if faster:
+        del result.timings[LIMIT]
+        result.missing[LIMIT] = (
+            f"It came to {limit:.1f} s, and {faster[0]} took less, so the machine was slower while "
+            "the limit was measured. Leave the machine idle, and add --repeats 3."
+        )
 
 
 def _complete(timing: Timing, work: Workload) -> Timing:
@@ -102,10 +130,10 @@ def _complete(timing: Timing, work: Workload) -> Timing:
     return timing
 
 
-def _program(name: str) -> Path:
-    if path := peers.find_peer(name):
+def _server() -> Path:
+    if path := peers.find_peer(peers.SERVER):
         return path
-    raise UserError(f"{name} is not built for this machine.", "Run `teamrace setup --peers`.")
+    raise UserError(f"{SERVER} is not built for this machine.", "Run `teamrace setup --peers`.")
 
 
 def _apart(contestant: Callable[[Trial], Timing], trial: Trial) -> Timing:

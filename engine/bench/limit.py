@@ -1,66 +1,162 @@
-"""The time that llama-batched-bench's rates imply for only the tokens that must be computed."""
+"""The least time in which llama.cpp could compute a workload, however it were scheduled.
 
-import functools
-import json
-import subprocess
-from pathlib import Path
+Only the tokens that must be computed count. Every step has the number of agents that is cheapest
+for each, a prompt joins a step that runs anyway, and swaps, sampling and pauses are free. Each
+token costs the least that one at its depth was ever seen to, since noise only ever adds time.
+"""
 
-from teamrace.engine.bench.llama_server import equal_flags
-from teamrace.engine.bench.workload import Timing, Trial
-from teamrace.verifiers.common.errors import UserError
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-_STEPS = 64
-_TRIES = 3
-"""The program prints from a thread that it does not wait for, so it can exit with nothing said."""
+from teamrace.engine.bench.workload import Timing, Trial, Workload
+from teamrace.engine.models.local.batch import MAX_BATCH, Chunk
+from teamrace.engine.models.local.native import Context, LoadError
+from teamrace.engine.models.local.plan import Plan
+from teamrace.engine.models.local.snapshots import NOTHING
 
-
-def time_limit(trial: Trial, program: Path) -> Timing:
-    """The fastest variant is timed afresh: the least of several noisy timings is too low."""
-    return _implied(trial, program, _fastest_variant(trial, program))
-
-
-@functools.cache
-def _fastest_variant(trial: Trial, program: Path) -> str:
-    # With a cache for each slot, the program cannot share a prompt that it cannot rewind.
-    layouts = ("-kvu -pps", "-no-kvu -pps" if trial.rewinds else "-no-kvu")
-    attention = ("on", "off") if trial.plan.cache_type == "f16" else ("on",)
-    variants = [f"{layout} -fa {flash}" for layout in layouts for flash in attention]
-    return min(variants, key=lambda variant: _implied(trial, program, variant).seconds)
+_STRETCH = 128
+_STEPS = 8
+"""In each stretch of a reply, each size of step is timed this often. The rest of it is read."""
 
 
-def _implied(trial: Trial, program: Path, variant: str) -> Timing:
-    """A token costs more the more there are before it, so each rate is for its mean depth."""
-    work, slots = trial.workload, trial.plan.slots
-    steps = min(_STEPS, work.tokens_out)
-    depth = (work.start + work.tokens_in + work.length - steps) // 2
-    if variant == "-kvu -pps -fa off":
-        # Plain attention spans the whole of a shared cache, where only the prefix is there once.
-        depth += (slots - 1) * (depth - work.prefix)
-    writing = f"-npp {depth} -ntg {steps} -npl {slots}"
-    # The prefix lies at half its length on average, and the inputs in the middle of the turns.
-    inputs = work.agents * work.turns * work.tokens_in
-    twice_depth = (work.prompt_tokens - inputs) * work.prefix
-    twice_depth += inputs * (work.start + work.length - work.tokens_out)
-    reading = f"-npp {twice_depth // work.prompt_tokens} -ntg 1 -npl 1"
-    read = _rates(trial, program, f"{variant} {reading} -c {2 * work.length}")["speed_pp"]
-    written = _rates(trial, program, f"{variant} {writing}")["speed_tg"]
-    return Timing(
-        seconds=work.prompt_tokens / read + work.output_tokens / written,
-        prompt_tokens=work.prompt_tokens,
-        output_tokens=work.output_tokens,
-        flags=f"{variant}; {read:.0f} tokens/s at {reading}; {written:.0f} at {writing}",
-    )
+@dataclass
+class Costs:
+    """The seconds that a token was seen to take, each with the depth at which that began."""
+
+    seen: list[tuple[int, float]] = field(default_factory=list)
+
+    def least(self, depth: int) -> float:
+        """A token costs no less for being deeper, so all timings from this depth on count."""
+        start = max((at for at, _ in self.seen if at <= depth), default=0)
+        return min(seconds for at, seconds in self.seen if at >= start)
 
 
-def _rates(trial: Trial, program: Path, flags: str) -> dict[str, float]:
-    command = [str(program), "-m", str(trial.model), "--output-format", "jsonl"]
-    command += [*equal_flags(trial.plan), *flags.split()]
-    for _ in range(_TRIES):
-        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if rows := [line for line in result.stdout.splitlines() if line.startswith("{")]:
-            rates: dict[str, float] = json.loads(rows[-1])
-            return rates
-        if result.returncode:
-            break
-    last = result.stderr.strip().rpartition("\n")[2]
-    raise UserError(f"It failed: {last}.", "Run `teamrace setup --peers --rebuild`.")
+def time_limit(trial: Trial) -> Timing:
+    """In the fastest of the cache's layouts and the kinds of attention."""
+    timings = []
+    for plan in _variants(trial.plan):
+        try:
+            context = Context(trial.model, plan)
+        except LoadError:
+            if plan == trial.plan:
+                raise
+            continue  # What does not fit is no way to serve.
+        with contextlib.closing(context):
+            stopwatch = _Stopwatch(context, trial.workload)
+            stopwatch.take_turns()
+        layout = "a shared cache" if plan.pool else "separate caches"
+        attention = "flash" if plan.flash_attention else "plain"
+        timings.append(
+            Timing(
+                seconds=least_seconds(trial.workload, stopwatch.reading, stopwatch.writing),
+                prompt_tokens=trial.workload.prompt_tokens,
+                output_tokens=trial.workload.output_tokens,
+                flags=f"{layout}, {attention} attention",
+            )
+        )
+    return min(timings, key=lambda timing: timing.seconds)
+
+
+def least_seconds(work: Workload, reading: Costs, writing: Costs) -> float:
+    seconds = 0.0 if work.history else work.prefix * reading.least(0)
+    for agent in range(work.agents):
+        depth = work.start
+        for turn in range(work.turns):
+            seconds += work.tokens_in * reading.least(depth)
+            depth += work.tokens_in
+            end = depth + work.reply_length(agent, turn)
+            for start in range(depth, end, _STRETCH):
+                seconds += min(_STRETCH, end - start) * writing.least(start)
+            depth = end
+    return seconds
+
+
+def _variants(plan: Plan) -> Iterator[Plan]:
+    for pool in (0, plan.pool or plan.cells):
+        for flash in (True, False) if plan.cache_type == "f16" else (True,):
+            yield plan.model_copy(update={"pool": pool, "flash_attention": flash})
+
+
+class _Stopwatch:
+    """Takes one agent in each slot through turns of the mean length, all in step."""
+
+    def __init__(self, context: Context, work: Workload) -> None:
+        self.reading = Costs()
+        self.writing = Costs()
+        self._context = context
+        self._work = work
+        self._slots = range(context.plan.slots)
+        self._depth = 0
+        self._turn_start = 0
+        """Reading is noted at this depth, so that a short chunk never stands alone as the last."""
+
+    def take_turns(self) -> None:
+        work = self._work
+        self._start()
+        self._read_in_turn(work.start - work.prefix)
+        for _ in range(work.turns):
+            self._turn_start = depth = self._depth
+            seconds = self._read_together(work.tokens_in) / len(self._slots)
+            for done in range(0, work.tokens_out, _STRETCH):
+                self._write(min(_STRETCH, work.tokens_out - done))
+            # Reading also gives a reply's first token, which is counted among those written.
+            seconds -= self.writing.least(depth + work.tokens_in)
+            self.reading.seen.append((depth, max(0, seconds) / work.tokens_in))
+
+    def _start(self) -> None:
+        """Give every slot the prefix."""
+        context, prefix = self._context, self._work.prefix
+        context.warm_up()
+        shares = context.plan.pool and context.format.has_rows
+        self._read(0, prefix)
+        for slot in self._slots[1:]:
+            if shares:
+                context.share(0, slot, prefix, NOTHING)
+            else:
+                context.restore(slot, context.save(0))
+        self._depth = prefix
+
+    def _write(self, count: int) -> None:
+        """A full step is not always the cheapest: some CPUs are quickest with one agent."""
+        start, end = self._depth, self._depth + count
+        agents = len(self._slots)
+        while agents and self._depth < end:
+            steps = min(_STEPS, end - self._depth)
+            for step in range(steps):
+                seconds = self._time(self._slots[:agents], self._depth + step, 1)
+                self.writing.seen.append((start, seconds / agents))
+            for slot in self._slots[agents:]:
+                self._read(slot, steps)
+            self._depth += steps
+            agents //= 2
+        self._read_in_turn(end - self._depth)
+
+    def _read_together(self, count: int) -> float:
+        """Return the seconds that it took."""
+        most = MAX_BATCH // len(self._slots)
+        seconds = sum(
+            self._time(self._slots, self._depth + done, min(most, count - done))
+            for done in range(0, count, most)
+        )
+        self._depth += count
+        return seconds
+
+    def _read_in_turn(self, count: int) -> None:
+        for slot in self._slots:
+            self._read(slot, count)
+        self._depth += count
+
+    def _read(self, slot: int, count: int) -> None:
+        most = self._context.plan.micro_batch
+        for done in range(0, count, most):
+            size = min(most, count - done)
+            seconds = self._time([slot], self._depth + done, size)
+            self.reading.seen.append((self._turn_start, seconds / size))
+
+    def _time(self, slots: Sequence[int], position: int, count: int) -> float:
+        chunks = [Chunk(n, position, self._work.filler(n + position, count), True) for n in slots]
+        started = time.perf_counter()
+        self._context.decode(chunks)
+        return time.perf_counter() - started

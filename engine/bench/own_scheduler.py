@@ -61,7 +61,8 @@ def serve(work: Workload, scheduler: Scheduler, vocabulary: Vocabulary) -> Timin
         while due and due[0][0] <= time.perf_counter():
             transcript = due.popleft()[1]
             number = agents[transcript]
-            writer = FixedLength(Sampler(vocabulary, SAMPLING, number), work.tokens_out)
+            length = work.reply_length(number, turns[transcript])
+            writer = FixedLength(Sampler(vocabulary, SAMPLING, number), length)
             scheduler.ask(transcript, work.input_tokens(number, turns[transcript]), writer)
         if not scheduler.busy:
             time.sleep(max(0, due[0][0] - time.perf_counter()))

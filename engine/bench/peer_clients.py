@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 
 from teamrace.engine.bench.workload import Timing, Workload
 
-Complete = Callable[[list[int], int], Awaitable[tuple[list[int], int]]]
-"""From a whole transcript and a length of reply: the tokens written, and how many of the prompt's
-were computed."""
+Complete = Callable[[int, list[int], int], Awaitable[tuple[list[int], int]]]
+"""From an agent's number, its whole transcript and a length of reply: the tokens written, and how
+many of the prompt's were computed."""
 
 
 async def time_agents(work: Workload, complete: Complete, flags: str) -> Timing:
@@ -18,7 +18,7 @@ async def time_agents(work: Workload, complete: Complete, flags: str) -> Timing:
     async def read_history(number: int) -> None:
         tokens = transcripts[number]
         tokens += work.history_tokens(number)
-        tokens += (await complete(tokens, 1))[0]
+        tokens += (await complete(number, tokens, 1))[0]
 
     async def agent(number: int) -> None:
         nonlocal computed, written
@@ -26,7 +26,7 @@ async def time_agents(work: Workload, complete: Complete, flags: str) -> Timing:
         for turn in range(work.turns):
             await asyncio.sleep(work.pause if turn else 0)
             tokens += work.input_tokens(number, turn)
-            reply, fresh = await complete(tokens, work.tokens_out)
+            reply, fresh = await complete(number, tokens, work.reply_length(number, turn))
             tokens += reply
             computed += fresh - bool(turn or work.history)  # One of them ended the last reply.
             written += len(reply)

@@ -1,6 +1,7 @@
 """The workload through llama-cpp-python's `Llama` class, one request at a time."""
 
 import asyncio
+import contextlib
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,9 +45,9 @@ def time_stock(trial: Trial) -> Timing:
         reply = list(itertools.islice(model.generate(tokens, **settings), length))
         return reply, model.computed - (length - 1)
 
-    with ThreadPoolExecutor(1) as queue:
+    with contextlib.closing(model), ThreadPoolExecutor(1) as queue:
 
-        async def complete(tokens: list[int], length: int) -> tuple[list[int], int]:
+        async def complete(agent: int, tokens: list[int], length: int) -> tuple[list[int], int]:
             return await asyncio.wrap_future(queue.submit(generate, tokens, length))
 
         return asyncio.run(

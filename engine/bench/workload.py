@@ -1,5 +1,6 @@
 """What each way of serving is given, and what it reports."""
 
+import itertools
 import random
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from teamrace.engine.config.value_types import Sampling
 from teamrace.engine.frozen import Frozen
 from teamrace.engine.models.local.plan import Plan
+from teamrace.engine.models.turn_shape import MEAN_REPLY, READ_PER_WRITTEN, reply_spread
 
 SAMPLING = Sampling(temperature=1, top_p=0.95, top_k=20, min_p=0)
 
@@ -24,6 +26,8 @@ class Workload(Frozen):
     turns: int
     tokens_in: int
     tokens_out: int
+    spread: tuple[float, ...] = (1,)
+    """The lengths of replies, as shares of `tokens_out`. Agents take them in turn."""
     pause: float = 0
     history: int = 0
     """The tokens that each agent reads before the timing starts, to be in the middle of a run."""
@@ -37,8 +41,8 @@ class Workload(Frozen):
 
     @property
     def length(self) -> int:
-        """Of a finished transcript."""
-        return self.start + self.turns * (self.tokens_in + self.tokens_out)
+        """Of the longest finished transcript."""
+        return max(map(self.length_of, range(len(self.spread))))
 
     @property
     def prompt_tokens(self) -> int:
@@ -48,7 +52,20 @@ class Workload(Frozen):
 
     @property
     def output_tokens(self) -> int:
-        return self.agents * self.turns * self.tokens_out
+        turns = itertools.product(range(self.agents), range(self.turns))
+        return sum(itertools.starmap(self.reply_length, turns))
+
+    def reply_length(self, agent: int, turn: int) -> int:
+        """An agent's long reply is followed by a shorter one."""
+        kinds = len(self.spread)
+        return max(1, round(self.tokens_out * self.spread[(agent + turn * (kinds // 2)) % kinds]))
+
+    def length_of(self, agent: int) -> int:
+        replies = sum(self.reply_length(agent, turn) for turn in range(self.turns))
+        return self.start + self.turns * self.tokens_in + replies
+
+    def filler(self, seed: int, count: int) -> list[int]:
+        return random.Random(seed).choices(_ORDINARY_TOKENS, k=count)
 
     def shared_tokens(self) -> list[int]:
         return random.Random("prefix").choices(_ORDINARY_TOKENS, k=self.prefix)
@@ -80,8 +97,9 @@ _NIGHT = Workload(
     prefix=512,
     history=2560,
     turns=2,
-    tokens_in=128,
-    tokens_out=256,
+    tokens_in=round(READ_PER_WRITTEN * MEAN_REPLY / 4),
+    tokens_out=MEAN_REPLY // 4,
+    spread=reply_spread(6),
     pause=0.75,
     cached_agents=12,
 )

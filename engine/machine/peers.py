@@ -1,4 +1,4 @@
-"""llama.cpp's own programs, linked to the very libraries that teamrace runs.
+"""llama-server, linked to the very libraries that teamrace runs.
 
 So a benchmark compares only the scheduling, and no GPU code is compiled a second time.
 """
@@ -13,7 +13,7 @@ from teamrace.engine.machine.build_steps import OnProgress, run_step
 from teamrace.verifiers.common.app_folders import cache_folder
 from teamrace.verifiers.common.errors import UserError
 
-SERVER, BATCHED_BENCH = "llama-server", "llama-batched-bench"
+SERVER = "llama-server"
 
 # The web page would need npm or a download.
 _LEFT_OUT = ("LLAMA_OPENSSL", "LLAMA_BUILD_UI", "LLAMA_USE_PREBUILT_UI")
@@ -25,15 +25,14 @@ def find_peer(name: str) -> Path | None:
 
 
 def build_peers(on_progress: OnProgress, *, afresh: bool = False) -> None:
-    """Compile both unless the cache has them, and put them beside the installed libraries."""
+    """Compile it unless the cache has it, and put it beside the installed libraries."""
     if not (libraries := build.installed_libraries()):
         raise UserError(f"{build.PACKAGE} is not installed.", "Run `teamrace setup`.")
     built = cache_folder() / "peers" / f"linked-{build.build_key('cpu', None)}"
     if afresh or not (built / SERVER).is_file():
         _compile(libraries, built, on_progress)
     _beside(libraries).mkdir(exist_ok=True)
-    for name in (BATCHED_BENCH, SERVER):
-        shutil.copy(built / name, _beside(libraries))
+    shutil.copy(built / SERVER, _beside(libraries))
 
 
 def llama_source() -> Path:
@@ -55,8 +54,6 @@ def _compile(libraries: Path, folder: Path, on_progress: OnProgress) -> None:
     flags += [f"-DLLAMA={llama_source()}", f"-DLIBRARIES={libraries}", "-DCMAKE_BUILD_TYPE=Release"]
     configure = [cmake, "-S", str(build.RECIPES / "peers"), "-B", str(work), *flags]
     run_step(configure, log, environment=environment)
-    compile_both = [cmake, "--build", str(work), "--target", SERVER, BATCHED_BENCH]
-    run_step(compile_both, log, on_progress, environment)
-    for name in (BATCHED_BENCH, SERVER):
-        (work / "bin" / name).replace(folder / name)
+    run_step([cmake, "--build", str(work), "--target", SERVER], log, on_progress, environment)
+    (work / "bin" / SERVER).replace(folder / SERVER)
     shutil.rmtree(work)

@@ -19,7 +19,7 @@ STEPS = {
     "memory": "Hold the planner against real memory, on the whole card and as a 24 GB one",
     "race": "Race 10 teams of 10",
     "draft": "Check that the draft head changes no output, and time it",
-    "peers": "Compile llama-server and llama-batched-bench",
+    "peers": "Compile llama-server",
     "default": "Time the default workload against llama-server",
     "night": "Time the night workload against llama-server and the limit",
 }

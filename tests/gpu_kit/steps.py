@@ -201,7 +201,7 @@ def peers():
 
 
 def contest(name, leave_out, **changes):
-    from teamrace.engine.bench.against_peers import OWN, SERVER, STOCK, plan_trial, run_comparison
+    from teamrace.engine.bench.against_peers import STOCK, plan_trial, run_comparison
     from teamrace.engine.bench.workload import WORKLOADS
 
     work = WORKLOADS[name].model_copy(update=changes)
@@ -220,7 +220,7 @@ def contest(name, leave_out, **changes):
     ]
     table(("", "seconds", "prompt tokens", "over teamrace's time", "flags"), *rows)
     print(*(f"- {who}: {why}" for who, why in result.missing.items()), sep="\n")
-    return {OWN, SERVER} <= set(result.timings) and set(result.missing) <= {STOCK, *leave_out}
+    return set(result.missing) <= {STOCK, *leave_out}
 
 
 def default():

@@ -35,7 +35,7 @@ def bench(
     server_flags: str,
     as_json: bool,
 ) -> None:
-    """Time the same work on teamrace, llama-server and the stock Llama class.
+    """Time the same work on teamrace, on llama-server in two ways, and on the stock Llama class.
 
     Leave the machine idle meanwhile. `teamrace setup --peers` builds llama-server.
     """
@@ -63,7 +63,7 @@ def bench(
             _print(result, name, machine)
     if as_json:
         first = next(iter(results.values()))
-        headline = {key: first[key] for key in ("speedup", "share_of_limit", "missing")}
+        headline = {key: first[key] for key in ("headline", "speedup", "share_of_limit", "missing")}
         cards = [gpu.name for gpu in machine.gpus]
         output.print_json({**headline, "model": name, "gpus": cards, "workloads": results})
 
@@ -88,11 +88,12 @@ def _print(result: "Result", model: str, machine: "Machine") -> None:
     work, plan = result.trial.workload, result.trial.plan
     where = " and ".join(gpu.name for gpu in machine.gpus) or counted(plan.threads, "CPU thread")
     pauses = f", {work.pause:g} s apart" if work.pause else ""
+    mean = " on average" if len(work.spread) > 1 else ""
     history = f", a history of {work.history:,}" if work.history else ""
     output.say(
         f"\n{model} on {where}: {work.agents} agents, {plan.slots} loaded, a prefix of "
         f"{work.prefix:,}{history}, {work.turns} turns of {work.tokens_in} in and "
-        f"{work.tokens_out:,} out{pauses}\n"
+        f"{work.tokens_out:,} out{mean}{pauses}\n"
     )
     rows = []
     for name, timings in result.timings.items():
@@ -104,6 +105,9 @@ def _print(result: "Result", model: str, machine: "Machine") -> None:
         rows.append((name, f"{seconds:.1f}{spread}", f"{rate:,.0f}", f"{computed:,}", verdict))
     output.print_table(("", "seconds", "output/s", "prompt tokens computed", "teamrace is"), rows)
     output.say("")
+    if stronger := result.stronger_server:
+        lead = result.ratio(stronger)
+        output.say(f"teamrace is {lead:.2f}× as fast as {stronger}, the stronger server.\n")
     for name, timings in result.timings.items():
         if timings[-1].flags:
             output.say(f"{name}: {timings[-1].flags}")

@@ -16,7 +16,7 @@ from teamrace.verifiers.common.errors import UserError
 @click.command()
 @click.option("--backend", type=click.Choice(get_args(Backend)), help="In place of the one found.")
 @click.option("--rebuild", is_flag=True, help="Compile even if a build is there.")
-@click.option("--peers", is_flag=True, help="Also build llama-server and llama-batched-bench.")
+@click.option("--peers", is_flag=True, help="Also build llama-server, for `bench`.")
 @click.option("--background", is_flag=True, help="Return at once. The app shows the progress.")
 def setup(backend: Backend | None, rebuild: bool, peers: bool, background: bool) -> None:
     """Get llama-cpp-python for this machine's GPU, unless that is done.
@@ -56,9 +56,9 @@ def _set_up_peers(rebuild: bool) -> None:
     from teamrace.engine.machine import peers
 
     if rebuild or not peers.find_peer(peers.SERVER):
-        with output.progress(f"Compiling {peers.SERVER} and {peers.BATCHED_BENCH}") as on_progress:
+        with output.progress(f"Compiling {peers.SERVER}") as on_progress:
             peers.build_peers(on_progress, afresh=rebuild)
-    output.tell(f"Both peers are ready, beside {peers.find_peer(peers.SERVER)}.")
+    output.tell(f"{peers.SERVER} is ready, at {peers.find_peer(peers.SERVER)}.")
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-# Builds llama-server and llama-batched-bench against the libraries that teamrace itself loads.
+# Builds llama-server against the libraries that teamrace itself loads.
 # LLAMA is llama.cpp's source tree, and LIBRARIES is the folder of the installed libraries.
 cmake_minimum_required(VERSION 3.21)
 project(peers C CXX)
@@ -18,7 +18,7 @@ include(${LLAMA}/cmake/license.cmake)
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 
-# The programs are installed one folder below the libraries.
+# The program is installed one folder below the libraries.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 if(APPLE)
     set(CMAKE_INSTALL_RPATH "@loader_path/..")
@@ -37,6 +37,6 @@ target_include_directories(llama INTERFACE ${LLAMA}/include)
 target_link_libraries(ggml INTERFACE ggml-base)
 target_link_libraries(llama INTERFACE ggml)
 
-foreach(folder vendor common tools/mtmd ui/apps/chat tools/server tools/batched-bench)
+foreach(folder vendor common tools/mtmd ui/apps/chat tools/server)
     add_subdirectory(${LLAMA}/${folder} ${folder} EXCLUDE_FROM_ALL)
 endforeach()
