@@ -12,7 +12,7 @@ from typing import Any
 
 from teamrace.verifiers import archive
 from teamrace.verifiers.answer_form import form_in_words, keys_read_by
-from teamrace.verifiers.common.scratch import scratch
+from teamrace.verifiers.common.scratch import async_scratch
 from teamrace.verifiers.common.text import shorten
 from teamrace.verifiers.json_answer import read_answer
 from teamrace.verifiers.sandbox.files import Folder
@@ -84,7 +84,7 @@ class AnswerVerifier:
         yield measure
 
     async def try_scorer(self) -> Verdict:
-        with scratch() as folder:
+        async with async_scratch() as folder:
             if isinstance(self.scorer, FunctionScorer):
                 return await self.scorer.load(folder)
         return ruling("invalid", "A command cannot be tried without an answer.")
@@ -106,7 +106,7 @@ class AnswerVerifier:
 
     @contextlib.asynccontextmanager
     async def _staged(self, submission: bytes) -> AsyncIterator[Path]:
-        with scratch() as folder:
+        async with async_scratch() as folder:
             await self._lay_out(submission, self.file, folder)
             if (self.scorer.task_folder / INPUT).is_dir():  # Last, so that no answer replaces it.
                 source = self.scorer.task_folder / INPUT
@@ -115,9 +115,8 @@ class AnswerVerifier:
 
     async def _call(self, module: str, submission: bytes) -> Verdict:
         assert isinstance(self.scorer, FunctionScorer)
-        async with self._staged(submission) as folder:
-            with scratch() as scorers_folder:
-                return await self.scorer.call(module, folder, scorers_folder)
+        async with self._staged(submission) as folder, async_scratch() as scorers_folder:
+            return await self.scorer.call(module, folder, scorers_folder)
 
     async def _run(self, command: str, submission: bytes) -> bytes:
         scorer = self.scorer
@@ -132,7 +131,7 @@ class AnswerVerifier:
 
     async def _score(self, data: bytes, file: str | None) -> Verdict:
         parsed = await asyncio.to_thread(read_answer, data, self.schema) if self.is_json else None
-        with scratch() as folder:
+        async with async_scratch() as folder:
             if self.is_json and isinstance(self.scorer, FunctionScorer):
                 return self._blame_form(parsed, await self.scorer.score(parsed, folder))
             if self.is_json:  # A command need not cope with every way to save JSON.

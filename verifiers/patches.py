@@ -119,7 +119,7 @@ class Snapshot:
         """Copy the tree there. It takes its turn in the pool."""
         async with sandbox.pool.chore():
             await copy_tree(self.tree, folder)
-        self._lend_objects(folder)
+        await asyncio.to_thread(self._lend_objects, folder)
 
     async def diff(self, copy: Path, sandbox: Sandbox) -> bytes:
         """The copy's changes as a patch, without protected files and binary ones that it made."""

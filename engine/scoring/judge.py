@@ -33,6 +33,9 @@ REPEAT_SECONDS = 5
 """A new best is repeated for about this long at most, while its agent waits."""
 EDITED = "The scorer has been edited since the run began."
 _RETRY_SECONDS = 0.2
+_RULINGS_A_CORE, _RULING_SECONDS = 2, 1
+"""Few submissions are judged at once, so that each is done before the next begins. One that takes
+longer than these seconds no longer holds others back."""
 _CASES: dict[Stage, Cases] = {"final": "final", "unseen": "unseen"}
 
 
@@ -65,6 +68,7 @@ class Judge:
     """One comparison runs at a time, so that its pairs stay together and its copies are few."""
     unseen: Verifier | None = None
     """It runs a repository's unseen benchmark."""
+    rulings: FairSlots = field(default_factory=lambda: FairSlots(_RULINGS_A_CORE, Accounts()))
 
     @classmethod
     def of(cls, ready: ReadyTask, sandbox: Sandbox, baseline: Baseline, teams: int = 1) -> "Judge":
@@ -72,7 +76,9 @@ class Judge:
         verifier = ready.verifier(sandbox, timed=baseline.timed, baseline=baseline)
         comparing = FairSlots(1, sandbox.pool.accounts)
         unseen = ready.unseen_verifier(sandbox, timed=baseline.timed)
-        return cls(ready.task, verifier, baseline, verifier.scorer_hash, teams, comparing, unseen)
+        rulings = FairSlots(_RULINGS_A_CORE * sandbox.pool.cores, sandbox.pool.accounts)
+        scorer = verifier.scorer_hash
+        return cls(ready.task, verifier, baseline, scorer, teams, comparing, unseen, rulings)
 
     @property
     def runs_code(self) -> bool:
@@ -96,6 +102,12 @@ class Judge:
         self, submission: Submission, answer: bytes, stage: Stage, board: Scoreboard
     ) -> VerdictGiven:
         """Give the first verdict. A valid one that is `pending` must go on to `confirm`."""
+        async with self.rulings.taken(_RULING_SECONDS):
+            return await self._rule(submission, answer, stage, board)
+
+    async def _rule(
+        self, submission: Submission, answer: bytes, stage: Stage, board: Scoreboard
+    ) -> VerdictGiven:
         verifier = self.unseen if self.unseen and stage == "unseen" else self.verifier
         judging = functools.partial(verifier.judge, answer, _CASES.get(stage, "live"))
         verdict = await self.attempt(judging)

@@ -128,3 +128,22 @@ async def test_an_answer_that_the_scorer_runs_cannot_simply_claim_a_score(tmp_pa
     assert load_task(folder).manifest.less_protected
     assert (await judge(folder, program)).outcome == "invalid"
     assert (await judge(folder, "value = 2")).score == 2
+
+
+@pytest.mark.parametrize("name", ["numbers.py", "tokenize.py", "input/traceback.py"])
+async def test_a_task_s_file_that_is_named_like_a_standard_module_spoils_no_report(tmp_path, name):
+    folder = write_task(tmp_path, "def score(answer):\n    return None\n", files={name: "1 / 0"})
+    assert "not a finite number" in (await judge(folder, "{}")).feedback
+
+
+async def test_a_scorer_can_define_a_dataclass_and_find_its_own_file(tmp_path):
+    scorer = (
+        "from __future__ import annotations\n"
+        "import dataclasses\n"
+        "@dataclasses.dataclass\n"
+        "class Size:\n"
+        "    value: int\n"
+        "def score(answer):\n"
+        "    return Size(len(open(__file__).read())).value\n"
+    )
+    assert (await judge(write_task(tmp_path, scorer), "{}")).score == len(scorer)

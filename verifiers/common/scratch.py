@@ -1,5 +1,6 @@
 """Temporary folders. Those of a killed process are removed by the next engine."""
 
+import asyncio
 import contextlib
 import fcntl
 import os
@@ -7,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from teamrace.verifiers.common.app_folders import cache_folder
@@ -21,13 +22,28 @@ _FEW_FILES = 50
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     """It is in teamrace's cache, since /tmp is often small. Leaving the block takes no time."""
-    (parent := cache_folder() / "scratch").mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
+    folder = _new_folder()
     try:
         with _locked(folder):
             yield folder
     finally:
         remove_soon(folder)
+
+
+@contextlib.asynccontextmanager
+async def async_scratch() -> AsyncIterator[Path]:
+    """A scratch folder that a thread removes, since some disks take milliseconds for each file."""
+    folder = _new_folder()
+    try:
+        with _locked(folder):
+            yield folder
+    finally:
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, remove_soon, folder))
+
+
+def _new_folder() -> Path:
+    (parent := cache_folder() / "scratch").mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)).resolve()
 
 
 def remove_soon(folder: Path) -> None:

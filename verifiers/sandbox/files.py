@@ -76,9 +76,10 @@ class Folder:
         with self._open(path, os.O_WRONLY | os.O_CREAT) as descriptor:
             if executable:
                 os.fchmod(descriptor, 0o755)
-            os.ftruncate(descriptor, 0)
             with open(descriptor, "wb", closefd=False) as file:
                 file.write(data)
+            # It is cut last, since ext4 waits for the disk when a file is emptied and rewritten.
+            os.ftruncate(descriptor, len(data))
 
     @contextlib.contextmanager
     def _open(self, path: str, flags: int) -> Iterator[int]:

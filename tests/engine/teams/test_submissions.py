@@ -1,12 +1,13 @@
 """Which varying scores count, in a race whose verifier gives seeded measurements."""
 
+import asyncio
 import contextlib
 import json
 import random
 
 import pytest
 
-from support.scripted import Race, call
+from support.scripted import Race, call, steps
 from support.tasks import write_task
 from teamrace.tui import wording
 from teamrace.verifiers.answer_verifier import AnswerVerifier
@@ -57,3 +58,23 @@ async def test_the_measurement_at_the_end_decides_the_winner(tmp_path, measured)
     assert [team.best_score for team in state.teams] == pytest.approx([7, 5, 9], rel=0.1)
     assert state.history[-1].score == state.best.score == min(s.score for s in state.history)
     assert "resume --finish" not in wording.best(state)
+
+
+async def test_a_crowd_s_submissions_are_judged_a_few_at_a_time(tmp_path, monkeypatch):
+    under_way, most = 0, 0
+
+    async def judge(verifier, submission, cases=None):
+        nonlocal under_way, most
+        under_way += 1
+        most = max(most, under_way)
+        await asyncio.sleep(0.05)
+        under_way -= 1
+        return Verdict(outcome="valid", score=1)
+
+    monkeypatch.setattr(AnswerVerifier, "judge", judge)
+    monkeypatch.setattr("teamrace.engine.hosts.local_host.cpu_count", lambda: 1)
+    monkeypatch.setattr("teamrace.engine.scoring.judge._RULING_SECONDS", 60)
+    script = steps(call("submit", answer={"value": 1}))
+    race = await Race(tmp_path, script, task=write_task(tmp_path), team_size=10, agent_turns=1)
+    assert len(race.results()) == 10
+    assert most == 2
