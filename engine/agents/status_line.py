@@ -49,7 +49,9 @@ class StatusLine:
             team=self._news_of_team(),
             stalled=self._stalled_turns(),
         ).replace("\n", " ")
-        news = prompts.render("ended_jobs", jobs=self._workspace.jobs.newly_ended())
+        if not (jobs := self._workspace.jobs.newly_ended()):
+            return status
+        news = prompts.render("ended_jobs", jobs=jobs)
         return f"{news}\n{status}".strip()
 
     async def _allowances(self, most_input: int) -> list[_Allowance]:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import ssl
+from collections.abc import Iterable
 
 import aiomqtt
 
@@ -12,6 +13,7 @@ from teamrace.verifiers.common.errors import UserError
 
 TIMEOUT = 3
 RETRY_SECONDS = 1
+_SENDING_SECONDS = 0.002
 
 _quiet = logging.getLogger(__name__)
 _quiet.disabled = True  # Its failures also arrive as exceptions.
@@ -29,6 +31,25 @@ def connect(broker: BrokerAddress) -> aiomqtt.Client:
         max_queued_incoming_messages=10_000,
         socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
     )
+
+
+async def publish_all(client: aiomqtt.Client, messages: Iterable[tuple[str, str]]) -> None:
+    """Send each topic's payload. After this, the client's own `publish` cannot be used.
+
+    That one waits for each message with a task and a timer, which costs more than an agent's turn.
+    So the messages go straight to the paho client within it.
+    """
+    paho = client._client
+    paho.on_publish = None
+    for name, payload in messages:
+        if code := paho.publish(name, payload).rc:
+            raise aiomqtt.MqttCodeError(code, "Could not publish message")
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            while paho.want_write():
+                await asyncio.sleep(_SENDING_SECONDS)
+    except TimeoutError:
+        raise aiomqtt.MqttError("The broker takes no messages") from None
 
 
 def unreachable(broker: BrokerAddress, error: Exception) -> UserError:

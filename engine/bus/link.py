@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 import aiomqtt
 from pydantic import ValidationError
 
-from teamrace.engine.bus.client import RETRY_SECONDS, connect, topic, unreachable
+from teamrace.engine.bus.client import RETRY_SECONDS, connect, publish_all, topic, unreachable
 from teamrace.engine.bus.commands import Command, Receipt
 from teamrace.engine.bus.embedded import embedded_broker
 from teamrace.engine.bus.inquiry import Answered
@@ -97,9 +97,8 @@ class EngineLink:
 
     async def _send(self, client: aiomqtt.Client) -> None:
         while True:
-            # A publish takes a few turns of the event loop, so one at a time would fall behind.
             while batch := [self._queue.popleft() for _ in range(min(500, len(self._queue)))]:
-                await asyncio.gather(*(client.publish(*message) for message in batch))
+                await publish_all(client, batch)
             self._queued.clear()
             self._sent.set()
             await self._queued.wait()

@@ -68,6 +68,12 @@ class Forum:
         read = self._read[agent]
         return sum(post.id not in read and self._may_read(agent, post) for post in self.headings)
 
+    def oldest_unread(self, agent: int, *, is_addressed: bool) -> int | None:
+        """With `is_addressed`, only posts that are for one agent count."""
+        posts = [post for post in self.headings if post.to] if is_addressed else self.headings
+        unread = (post for post in posts if post.id not in self._read[agent])
+        return next((post.id for post in unread if self._may_read(agent, post)), None)
+
     def readable(self, agent: int) -> list[int]:
         return [post.id for post in self.headings if self._may_read(agent, post)]
 

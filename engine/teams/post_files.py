@@ -19,7 +19,7 @@ async def store_files(workspace: Workspace, paths: Sequence[str]) -> list[Posted
     """Equal files share one stored copy, whose name is their hash."""
     if len(paths) > MOST_FILES:
         raise FileToolError(f"A post carries up to {MOST_FILES} files. Pack them with tar.")
-    found = await asyncio.to_thread(_read_all, workspace.folder, paths)
+    found = await asyncio.to_thread(_read_all, workspace.folder, paths) if paths else []
     for posted, data in found:
         await workspace.store.keep(posted.file, data)
     return [posted for posted, _ in found]
@@ -32,7 +32,9 @@ async def deliver_files(workspace: Workspace, post: Post) -> tuple[list[str], st
     # Where the whole folder is the answer, a second copy of a file must stay out of it.
     aside = f"posts/{post.id}" if manifest.file_name else hidden
     files = {f.name: (await workspace.store.fetch(f.file), f.executable) for f in post.files}
-    paths = await asyncio.to_thread(_place, folder, files, ["", f"{aside}/"], hidden)
+    paths = (
+        await asyncio.to_thread(_place, folder, files, ["", f"{aside}/"], hidden) if files else []
+    )
     if not post.submission:
         return paths, None
     name = manifest.file_name or f"submission{manifest.suffix}"

@@ -8,9 +8,10 @@ from pydantic import Field
 
 from teamrace.engine.tools.tool import AgentTool, BadCallError, CallContext
 from teamrace.engine.units import counted
-from teamrace.verifiers.sandbox.files import TooLargeError
+from teamrace.verifiers.sandbox.files import Folder, TooLargeError
 
 MAX_READ_BYTES = 8 * 1024 * 1024
+_SMALL_BYTES = 64 * 1024
 
 
 class ReadFile(AgentTool):
@@ -24,7 +25,7 @@ class ReadFile(AgentTool):
 
     async def run(self, call: CallContext) -> str:
         try:
-            data = await asyncio.to_thread(call.workspace.folder.read, self.path, MAX_READ_BYTES)
+            data = await _read(call.workspace.folder, self.path)
         except TooLargeError as error:
             raise BadCallError(f"{error} Use head, tail or grep in the shell.") from None
         text = data.decode(errors="replace")
@@ -34,3 +35,11 @@ class ReadFile(AgentTool):
         lines = io.StringIO(text, newline="\n").readlines()  # As in grep, only "\n" ends a line.
         part = "".join(lines[skipped:][: self.lines or None])
         return part or f"The file has only {counted(len(lines), 'line')}."
+
+
+async def _read(folder: Folder, path: str) -> bytes:
+    """A small file is read sooner than a thread could be woken for it."""
+    try:
+        return folder.read(path, _SMALL_BYTES)
+    except TooLargeError:
+        return await asyncio.to_thread(folder.read, path, MAX_READ_BYTES)

@@ -73,10 +73,8 @@ class Toolbox:
     async def unread_hint(self) -> events.Post | None:
         """A hint is brought to the agent if it is for that one alone, or it has no forum tools."""
         forum, agent = self.workspace.forum, self.workspace.agent
-        is_solo = "forum_read" not in self.names
-        listed = forum.listing(agent)
-        unread = [post.id for post, is_unread in listed if is_unread and (is_solo or post.to)]
-        return await forum.find(agent, unread[-1]) if unread else None
+        unread = forum.oldest_unread(agent, is_addressed="forum_read" in self.names)
+        return await forum.find(agent, unread) if unread else None
 
     async def restore_best(self) -> str | None:
         """Put the agent's best answer back in its folder, and return its path there."""

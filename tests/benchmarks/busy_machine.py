@@ -5,12 +5,16 @@ import os
 import random
 import sys
 import tempfile
+import threading
 import time
+import traceback
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from support.scripted import Race, call, until
 from support.tasks import write_repository, write_task
+from teamrace.engine.collector import collect_rarely
 
 SPIN = "import time\nwhile time.process_time() < {}: pass\n"
 LIMITED = 'goal = "max"\nfloor = 0\nanswer = "program"\n[limits]\nseconds = 2.5\n'
@@ -25,15 +29,39 @@ TRIALS = (
 )
 
 
+@dataclass(order=True)
+class Stall:
+    seconds: float = 0
+    place: str = ""
+
+    def __str__(self):
+        return f"{self.seconds:.3f} s{self.place}"
+
+
 async def watched(race):
-    """Run it, and return the longest time for which the event loop stood still."""
-    stall = 0
-    async with race:
-        while not race.running.done():
-            before = time.monotonic()
-            await asyncio.sleep(0.01)
-            stall = max(stall, time.monotonic() - before - 0.01)
-    return stall
+    """Run it, and return the longest time for which the event loop stood still, and where."""
+    longest, current = Stall(), Stall()
+    ticked = time.monotonic()
+    running = asyncio.ensure_future(race)
+
+    def look():
+        while not running.done():
+            time.sleep(0.05)
+            if time.monotonic() - ticked > 0.1:
+                stack = traceback.extract_stack(
+                    sys._current_frames()[threading.main_thread().ident]
+                )
+                places = (f"{Path(frame.filename).name}:{frame.lineno}" for frame in stack[-5:])
+                current.place = f", in {' > '.join(places)}"
+
+    threading.Thread(target=look, daemon=True).start()
+    while not running.done():
+        await asyncio.sleep(0.01)
+        current.seconds = time.monotonic() - ticked - 0.01
+        longest = max(longest, current)
+        current, ticked = Stall(), time.monotonic()
+    await running
+    return longest
 
 
 async def computing(folder):
@@ -52,7 +80,7 @@ async def computing(folder):
     spread = max(abs(each * len(cpu) / sum(cpu) - 1) for each in cpu)
     print(f"CPU s by team: {[round(each, 1) for each in cpu]}, within {spread:.1%}")
     outcomes = Counter(verdict.outcome for verdict in race.events("verdict"))
-    print(f"Verdicts: {dict(outcomes)}. Stall: {stall:.3f} s")
+    print(f"Verdicts: {dict(outcomes)}. Stall: {stall}")
     print(f"Commands stopped: {sum('[The command' in text for text in race.results())}")
 
 
@@ -130,7 +158,7 @@ async def many_files(folder):
         started = time.monotonic()
         await race.tell("stop")
         await race.running
-    print(f"Stall: {stall:.3f} s. Stop: {time.monotonic() - started:.1f} s")
+    print(f"Stall: {stall}. Stop: {time.monotonic() - started:.1f} s")
 
 
 async def large(folder):
@@ -141,10 +169,11 @@ async def large(folder):
     print(
         f"First turn after {turns[0]:.0f} s, and the last of {len(turns)} after {turns[-1]:.0f} s."
     )
-    print(f"Stall: {stall:.3f} s")
+    print(f"Stall: {stall}")
 
 
 if __name__ == "__main__":
+    collect_rarely()
     with tempfile.TemporaryDirectory() as home:
         os.environ["TEAMRACE_HOME"] = home
         for name in sys.argv[1:] or TRIALS:

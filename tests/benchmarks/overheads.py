@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import resource
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 
 from support.scripted import Race, call
 from teamrace.engine.bench.workload import SAMPLING
+from teamrace.engine.collector import collect_rarely
 from teamrace.engine.models.files.download import obtain_quietly
 from teamrace.engine.models.local import sampler
 from teamrace.engine.models.local.cache_store import CacheStore
@@ -85,11 +87,36 @@ async def engine(agents, turns):
 
     with tempfile.TemporaryDirectory() as folder:
         race = Race(Path(folder), script, teams=agents // 10, team_size=10, agent_turns=turns)
+        marks = []
+
+        def mark_first_and_last(state, event):
+            if event.type == "turn" and state.spent.turns in (1, agents * turns):
+                marks.append(time.process_time())
+
+        race.listener = mark_first_and_last
         state = (await race).state
     assert state.status == "finished", state.reason
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     rate = state.spent.turns / state.elapsed()
     print(f"Engine, {agents:,} agents: {rate:,.0f} turns/s, peak memory {peak:.0f} MiB")
+    each = 1e6 * (marks[-1] - marks[0]) / state.spent.turns
+    print(f"  A turn takes {each:.0f} µs of the engine's CPU")
+
+
+def long_reply(context, tokens=8000):
+    """The writer's own time, with the check for loops, while a call holds a long file."""
+    code = "".join(f"total_{n} = compute({n}, {n * n})\n" for n in range(tokens))
+    written = context.vocabulary.tokenize(call("write_file", path="a.py", content=code))[:tokens]
+    chooser = sampler.Sampler(context.vocabulary, SAMPLING, 0)
+    chooser.sample = lambda token: token
+    limits = ReplyLimits(tokens=2 * tokens, thinking=0, cuts_loops=True)
+    writer = ReplyWriter(context.vocabulary, chooser, limits)
+    started = time.process_time()
+    for token in written:
+        writer.write(token)
+    assert not writer.finished, writer.failure
+    each = 1e6 * (time.process_time() - started) / tokens
+    print(f"Following a reply of {tokens:,} tokens: {each:.0f} µs a token")
 
 
 async def sandbox():
@@ -105,6 +132,9 @@ async def sandbox():
 
 
 if __name__ == "__main__":
+    collect_rarely()
+    if sys.argv[1:] == ["engine"]:
+        sys.exit(asyncio.run(engine(100, turns=30)))
     asyncio.run(sandbox())
     asyncio.run(engine(100, turns=30))
     asyncio.run(engine(1000, turns=30))
@@ -112,3 +142,4 @@ if __name__ == "__main__":
     with contextlib.closing(Context(obtain_quietly("hybrid"), plan)) as context:
         python_per_step(context)
         sampling(context)
+        long_reply(context)

@@ -30,6 +30,8 @@ class CallStyle:
     """The pattern of the marks around a reply's plain text."""
     must_end_reply: bool = False
     """Whether it has no tags, so that it is a call only if it is whole and nothing follows it."""
+    sign: str = ""
+    """Text that is in every head. It spares a search for one that has no fixed beginning."""
 
     def opening(self, tool: str | None = None) -> str:
         """What begins a call, to this tool or to any."""
@@ -69,6 +71,7 @@ def _dsml(block: str) -> CallStyle:
             "</｜DSML｜invoke>",
         ),
         closing=f"</｜DSML｜{block}>",
+        sign="<｜DSML｜invoke",
         tag=f"<｜DSML｜{block}>",
     )
 
@@ -90,6 +93,7 @@ QWEN_XML = CallStyle(
         r"<parameter=(?P<key>[^<>\n]*)>", "</parameter>", "</function>", _QWEN_STRUCTURE, r"\n?"
     ),
     closing="</tool_call>",
+    sign="<function=",
     tag="<tool_call>",
 )
 """Qwen 3.5 and later, Qwen3-Coder and Nemotron 3."""
@@ -100,6 +104,7 @@ UNTAGGED = CallStyle(
     r'(?=(?:\[\s*)?\{\s*"name"\s*:\s*"[\w.-]+",\s*"arguments")',
     call_bodies.json_calls,
     closing=r"```|</\w+>",
+    sign='"arguments"',
     must_end_reply=True,
 )
 """Small models of any family leave out the tags, make up others, or use a fenced block."""
@@ -124,6 +129,7 @@ CALL_STYLES = {
         rf"{_NAME}(?:<\|channel\|>|<\|constrain\|>|[\w ])*<\|message\|>\s*",
         call_bodies.json_arguments,
         frames=r"(?:<\|end\|>)?<\|start\|>assistant|<\|channel\|>\w+<\|message\|>|<\|end\|>\Z",
+        sign="<|message|>",
     ),
     "Gemma 4": CallStyle(
         '<|tool_call>call:NAME{KEY:<|"|>VALUE<|"|>}<tool_call|>',
@@ -150,6 +156,7 @@ CALL_STYLES = {
         rf"(?:<｜tool▁calls▁begin｜>\s*)?<｜tool▁call▁begin｜>{_NAME}<｜tool▁sep｜>{_BEFORE_JSON}",
         call_bodies.json_arguments,
         closing="<｜tool▁calls?▁end｜>",
+        sign="<｜tool▁sep｜>",
         tag="<｜tool▁calls▁begin｜>",
     ),
     "DeepSeek R1": CallStyle(
@@ -159,6 +166,7 @@ CALL_STYLES = {
         rf"{_NAME}\s*```json\s*",
         call_bodies.json_arguments,
         closing="```|<｜tool▁calls?▁end｜>",
+        sign="<｜tool▁sep｜>",
         tag="<｜tool▁calls▁begin｜>",
     ),
     "DeepSeek V3.2": _dsml("function_calls"),
@@ -171,6 +179,7 @@ CALL_STYLES = {
         call_bodies.json_arguments,
         closing=r"<\|tool_call_end\|>|<\|tool_calls_section_end\|>",
         tag=r"<\|tool_calls_section_begin\|>",
+        sign="<|tool_call_begin|>",
     ),
     "Kimi K3": CallStyle(
         '<|close|>response<|sep|><|open|>tools<|sep|><|open|>call tool="NAME" index="1"<|sep|>'
@@ -184,6 +193,7 @@ CALL_STYLES = {
         ),
         closing=r"<\|close\|>(?:response|tools|message)<\|sep\|>",
         frames=r"<\|(?:open|close)\|>(?:response|message)<\|sep\|>",
+        sign="<|open|>call",
     ),
     "MiniMax M2": CallStyle(
         '<minimax:tool_call>\n<invoke name="NAME">\n<parameter name="KEY">VALUE</parameter>\n'
@@ -192,6 +202,7 @@ CALL_STYLES = {
         TaggedArguments(r'<parameter name="(?P<key>[^"\n]*)">', "</parameter>", "</invoke>"),
         closing="</minimax:tool_call>",
         tag="<minimax:tool_call>",
+        sign="<invoke name=",
     ),
     "MiniMax M3": CallStyle(
         ']<]minimax[>[<tool_call>\n]<]minimax[>[<invoke name="NAME">]<]minimax[>[<KEY>VALUE'
@@ -199,6 +210,7 @@ CALL_STYLES = {
         rf'(?:\]<\]minimax\[>\[<tool_call>\s*)?\]<\]minimax\[>\[<invoke name="{_NAME}">',
         call_bodies.nested_arguments,
         closing=r"\]<\]minimax\[>\[</tool_call>",
+        sign="<invoke name=",
     ),
     "MiniMax M1": _json_between("<tool_calls>", "</tool_calls>"),
     "Nemotron 2": _json_between("<TOOLCALL>", "</TOOLCALL>"),
@@ -213,5 +225,6 @@ CALL_STYLES = {
         r'(?:<\|python_tag\|>|^)(?=\{\s*(?:"type"\s*:\s*"function",\s*)?'
         r'"name"\s*:\s*"[\w.-]+",\s*"parameters")',
         call_bodies.json_calls,
+        sign='"parameters"',
     ),
 }

@@ -77,20 +77,32 @@ class ReplyFormat:
         return Parts(found.text, "", found.calls) if found.calls else parts
 
     @functools.cached_property
-    def marks(self) -> list[tuple[re.Pattern[str], "_Mark"]]:
-        """All that changes how the text after it is read. Of two at one place, the first wins."""
-        patterns: list[tuple[str, _Mark]] = [(style.head, _Head(style)) for style in self.calls]
-        patterns += [(f"{LINE_START}(?:{style.tag})", _Attempt(style)) for style in self.calls]
+    def marks(self) -> list[tuple[re.Pattern[str], re.Pattern[str], "_Mark"]]:
+        """All that changes how the text after it is read. Of two at one place, the first wins.
+
+        Each has a sign, which is quick to search for and is part of any match, and its pattern.
+        """
+        rows: list[tuple[str, str, _Mark]] = []
+        for style in self.calls:
+            rows.append((re.escape(style.sign), style.head, _Head(style)))
+        for style in self.calls:
+            rows.append((style.tag, f"{LINE_START}(?:{style.tag})", _Attempt(style)))
         for thinking in self.thinking:
-            patterns.append((thinking.start_pattern, _Start(thinking)))
+            rows.append((re.escape(thinking.start), thinking.start_pattern, _Start(thinking)))
             if not thinking.end_is_shared:
-                not_in_a_sentence = f"(?!(?<= ){re.escape(thinking.end)} )"
-                patterns.append((f"{not_in_a_sentence}(?:{thinking.end_pattern})", _End()))
+                end = re.escape(thinking.end)
+                not_in_a_sentence = f"(?!(?<= ){end} )"
+                rows.append((end, f"{not_in_a_sentence}(?:{thinking.end_pattern})", _End()))
         return [
-            (re.compile(pattern, re.MULTILINE), mark)
-            for pattern, mark in patterns
+            (re.compile(sign), re.compile(pattern, re.MULTILINE), mark)
+            for sign, pattern, mark in rows
             if "(?!)" not in pattern
         ]
+
+    @functools.cached_property
+    def frames(self) -> list[re.Pattern[str]]:
+        """The marks around plain text, for those styles that have any."""
+        return [re.compile(style.frames) for style in self.calls if style.frames != "(?!)"]
 
 
 USUAL_FORMAT = ReplyFormat.of(COMMON, THINK)
@@ -183,8 +195,8 @@ class _Reading:
 
     def parts(self) -> Parts:
         text = "".join(self.texts)
-        for style in self.format.calls:
-            text = re.sub(style.frames, "", text)
+        for frames in self.format.frames:
+            text = frames.sub("", text)
         calls: list[ToolCall] = []
         for number, call in enumerate(self.calls, start=1):
             is_unique = call.id and all(call.id != earlier.id for earlier in calls)
@@ -195,10 +207,12 @@ class _Reading:
 
     def _next_mark(self) -> tuple[re.Match[str], _Mark] | None:
         found = []
-        for index, (pattern, mark) in enumerate(self.format.marks):
+        for index, (sign, pattern, mark) in enumerate(self.format.marks):
             match = self.upcoming.get(index)
             if index not in self.upcoming or (match and match.start() < self.position):
-                match = self.upcoming[index] = pattern.search(self.raw, self.position)
+                is_possible = sign.search(self.raw, self.position)
+                match = pattern.search(self.raw, self.position) if is_possible else None
+                self.upcoming[index] = match
             if match:
                 found.append((match, mark))
         return min(found, key=lambda pair: pair[0].start(), default=None)

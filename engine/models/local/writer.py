@@ -13,6 +13,8 @@ from teamrace.engine.models.local.vocabulary import Vocabulary
 from teamrace.engine.models.protocol import Cut
 
 _TOKENS_BETWEEN_CHECKS = 32
+_GROWTH_BETWEEN_READINGS = 1.125
+"""Reading the calls takes the whole reply, so a long one is read ever more rarely."""
 _LONGEST_ENDING = 48
 
 
@@ -50,6 +52,7 @@ class ReplyWriter:
         self._starts_thinking = starts_thinking
         self._is_thinking = starts_thinking and not opening
         self._follows_a_mark = False
+        self._read_at = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
     def write(self, logits: Logits) -> list[int]:
@@ -125,5 +128,8 @@ class ReplyWriter:
             return False
         if loops.ends_in_a_loop(self.text):
             return True
-        calls = [] if self._is_thinking else self.parts().calls[:-1]
+        if self._is_thinking or self.sampled < _GROWTH_BETWEEN_READINGS * self._read_at:
+            return False
+        self._read_at = self.sampled
+        calls = self.parts().calls[:-1]
         return loops.before_repeats([(call.name, call.arguments) for call in calls]) < len(calls)

@@ -301,3 +301,11 @@ def test_an_argument_outside_its_braces_is_kept():
 def test_a_call_that_a_limit_cut_is_told_so():
     (call,) = USUAL_FORMAT.split(LIST.partition("ls")[0], is_cut=True).calls
     assert "cut off" in call.error
+
+
+@given(st.lists(st.sampled_from(EXAMPLE_PIECES) | PIECES, max_size=20))
+def test_no_mark_is_missed_for_want_of_its_sign(pieces):
+    raw = "".join(pieces)
+    for sign, pattern, _ in ANY_FORMAT.marks:
+        if match := pattern.search(raw):
+            assert sign.search(raw, match.start())
