@@ -1,8 +1,8 @@
 """Whose an answer is, and how it was found."""
 
 from teamrace.engine.record.state import RunState
-from teamrace.engine.viewing.answers import Answer
 from teamrace.engine.viewing.program import Program, is_code
+from teamrace.engine.viewing.shown_answers import Answer
 
 
 def author(answer: Answer) -> str:

@@ -10,8 +10,8 @@ from teamrace.engine.record import events
 from teamrace.engine.record.log import EventLog, Query
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState, Step, TeamState
-from teamrace.engine.viewing.answers import Finding, finding_of
 from teamrace.engine.viewing.lineage import TYPES, Link, lineage
+from teamrace.engine.viewing.shown_answers import Finding, finding_of
 from teamrace.verifiers.common.text import shorten
 
 MOST_TEAMS, MOST_POSTS, MOST_GAINS, MOST_FAULTS = 40, 6, 4, 3

@@ -12,7 +12,7 @@ from teamrace.engine.models.files.presets import COMPACT, LARGEST, compact_pays
 from teamrace.engine.models.local.planner import Wishes, make_plan
 from teamrace.engine.units import GIB, MIB
 
-HOURS = 0.5
+HOURS = 3
 TEAM_SIZES = {6: 3, 9: 3, 20: 5, 100: 10}
 
 

@@ -91,7 +91,7 @@ def conclude(folder: RunFolder, *, as_json: bool) -> NoReturn:
 
 
 def _say_how_it_was_found(folder: RunFolder, state: RunState) -> None:
-    from teamrace.engine.viewing.answers import finding_of
+    from teamrace.engine.viewing.shown_answers import finding_of
 
     finding = finding_of(folder, state)
     if not (finding and (program := finding.program)):

@@ -5,8 +5,8 @@ from rich.rule import Rule
 from rich.text import Text
 
 from teamrace.engine.record.state import RunState
-from teamrace.engine.viewing.answers import Answer
 from teamrace.engine.viewing.program import Program
+from teamrace.engine.viewing.shown_answers import Answer
 from teamrace.tui.answer_words import how_found, program_parts
 from teamrace.tui.drawing import prose
 from teamrace.tui.themes import Palette

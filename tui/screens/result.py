@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
-from teamrace.engine.viewing.answers import Finding
+from teamrace.engine.viewing.shown_answers import Finding
 from teamrace.tui import wording
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.widgets.finding_preview import FindingPreview

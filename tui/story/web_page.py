@@ -6,8 +6,8 @@ from typing import Any
 from teamrace.engine.record import events
 from teamrace.engine.record.state import RunState
 from teamrace.engine.units import format_duration
-from teamrace.engine.viewing.answers import Finding
 from teamrace.engine.viewing.program import is_code
+from teamrace.engine.viewing.shown_answers import Finding
 from teamrace.engine.viewing.story import Story
 from teamrace.tui import themes, wording
 from teamrace.tui.answer_words import how_found, program_parts

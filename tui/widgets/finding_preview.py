@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 from textual.widget import Widget
 
-from teamrace.engine.viewing.answers import Finding
+from teamrace.engine.viewing.shown_answers import Finding
 from teamrace.tui.answer_words import program_parts
 from teamrace.tui.drawing import prose
 from teamrace.tui.drawing.answer_picture import Drawn

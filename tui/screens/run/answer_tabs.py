@@ -5,8 +5,8 @@ from rich.text import Text
 
 from teamrace.engine.threads import in_thread
 from teamrace.engine.viewing.answer_text import answer_text, difference
-from teamrace.engine.viewing.answers import Answer
 from teamrace.engine.viewing.program import program_of
+from teamrace.engine.viewing.shown_answers import Answer
 from teamrace.tui.drawing import prose
 from teamrace.tui.drawing.answer_blocks import program_blocks
 from teamrace.tui.screens.run.feed_screen import FeedScreen

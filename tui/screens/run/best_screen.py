@@ -12,7 +12,7 @@ from textual.content import Content
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.state import Step
 from teamrace.engine.scoring.candidate import Candidate
-from teamrace.engine.viewing.answers import Answer
+from teamrace.engine.viewing.shown_answers import Answer
 from teamrace.tui import wording
 from teamrace.tui.answer_words import author
 from teamrace.tui.drawing.answer_picture import Drawn

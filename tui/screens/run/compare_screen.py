@@ -14,7 +14,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from teamrace.engine.record.events import VerdictGiven
-from teamrace.engine.viewing.answers import Answer, answers_of
+from teamrace.engine.viewing.shown_answers import Answer, answers_of
 from teamrace.tasks.definition.manifest import beats
 from teamrace.tui import wording
 from teamrace.tui.answer_words import author

@@ -4,8 +4,8 @@ from textual.content import Content
 
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.threads import in_thread
-from teamrace.engine.viewing.answers import finding_of
 from teamrace.engine.viewing.folder_feed import FolderFeed
+from teamrace.engine.viewing.shown_answers import finding_of
 from teamrace.tui import wording
 from teamrace.tui.messages import SetUp, Watch
 from teamrace.tui.screens import result

@@ -16,9 +16,9 @@ from textual.widgets import Static
 from teamrace.engine.record.state import RunState
 from teamrace.engine.threads import in_thread
 from teamrace.engine.units import counted
-from teamrace.engine.viewing.answers import Answer
 from teamrace.engine.viewing.feed import Feed
 from teamrace.engine.viewing.replay_feed import ReplayFeed
+from teamrace.engine.viewing.shown_answers import Answer
 from teamrace.tui import wording
 from teamrace.tui.captions import Narrator
 from teamrace.tui.drawing.answer_picture import Drawn

@@ -12,8 +12,8 @@ from textual.binding import Binding, BindingType
 
 from teamrace.engine.threads import in_thread
 from teamrace.engine.units import format_duration
-from teamrace.engine.viewing.answers import Finding
 from teamrace.engine.viewing.program import is_code
+from teamrace.engine.viewing.shown_answers import Finding
 from teamrace.engine.viewing.story import Story, story_of
 from teamrace.tui.drawing import prose
 from teamrace.tui.drawing.answer_blocks import excerpt, program_blocks
