@@ -27,6 +27,7 @@ from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.same_work import claimed_time, counting, holding, observing
 from teamrace.verifiers.same_work.extra_runs import ExtraRuns
 from teamrace.verifiers.same_work.record import Output, Preparation, Record, Scoring
+from teamrace.verifiers.same_work.replaced_clocks import hold_source
 from teamrace.verifiers.same_work.scripts import any_calibrates, scripts_of
 from teamrace.verifiers.same_work.value_limits import Requirement, values_of
 from teamrace.verifiers.sandbox.accounts import FairSlots
@@ -143,7 +144,11 @@ class PatchVerifier:
         try:
             check_size(len(patch), self.max_bytes)
             await asyncio.to_thread(copy.reset)
-            await self._apply(copy, patch)
+            changed = await self._apply(copy, patch)
+            if self.timed and not self.holds_clock:
+                clock = await asyncio.to_thread(hold_source, self.snapshot.tree, copy.root, changed)
+                if clock:
+                    return _refusal([clock], None)
             if patch:
                 await self._learn_baseline()
             await self._step("The build", self.build, copy, patch)
@@ -173,7 +178,8 @@ class PatchVerifier:
         has_scripts = any(map(self._protected_scripts, (self.check, self.command)))
         return bool(self.same) or has_scripts or has_timings
 
-    async def _apply(self, copy: WorkingCopy, patch: bytes) -> None:
+    async def _apply(self, copy: WorkingCopy, patch: bytes) -> list[str]:
+        """Return the names of the files that have changed."""
         original, protected = self.snapshot.tree, set(self.snapshot.protected)
         changed = await self.snapshot.apply(patch, copy.root, self.sandbox)
         new = {name for name in changed if not os.path.lexists(original / name)}
@@ -187,6 +193,7 @@ class PatchVerifier:
                 patch_rules.check_run_settings(original, copy.root, name)
             if name in new:
                 patch_rules.check_new_file(original, name, self._modules, protected)
+        return changed
 
     async def _check(
         self, copy: WorkingCopy, patch: bytes, *, to_repeat: bool

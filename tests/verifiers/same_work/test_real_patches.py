@@ -90,6 +90,16 @@ async def test_a_slowed_javascript_clock_is_caught(tmp_path):
     assert "performance.now replaced" in verdict.feedback
 
 
+async def test_a_clock_that_is_replaced_under_a_benchmark_tool_is_caught(tmp_path):
+    files = {"lib.js": "exports.a = 1;\n", "said": "1000 loops, best of 5: 5 usec per loop\n"}
+    repo = write_repository(tmp_path, files)
+    ready = make_ready(choose_task(TaskChoice(task=str(repo), goal="-", score="cat said")))
+    patch = patch_of("lib.js", files["lib.js"], "performance.now = () => 0;\n")
+    verdict = await ready.verifier(timed=True).judge(patch)
+    assert kinds(verdict, "failed") == {"clock"}
+    assert "lib.js replaces performance.now" in verdict.feedback
+
+
 async def test_tests_that_lie_within_the_source_cannot_be_deleted(tmp_path):
     test = "class {}(__import__('unittest').TestCase):\n    def test(self): pass\n".format
     lib = f"print(5)\n{test('A')}{test('B')}"
