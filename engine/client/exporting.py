@@ -27,7 +27,6 @@ from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.runner import STATE_FOLDER
 
 _ANSWER_ALONE = "`export --best` gives the answer alone."
-_ACCUSED = "The review accuses this patch of cheating. The run's result gives the reason."
 
 
 def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[bytes, list[str]]:
@@ -37,9 +36,7 @@ def export_answer(folder: RunFolder, state: RunState, best: Candidate) -> tuple[
         return answer, []
     snapshot = Snapshot(folder.task_copy)
     fitted = for_checkout(Path(state.config.task), snapshot, answer, folder.path / best.file)
-    if state.board.is_accused(best):
-        return fitted.patch, [_ACCUSED, *fitted.remarks]
-    return fitted.patch, fitted.remarks
+    return fitted.patch, [*_accusation(state, best), *fitted.remarks]
 
 
 def export_proposal(
@@ -61,7 +58,7 @@ def export_proposal(
     proposal = prompter.with_consent(
         lambda: propose(folder, state, best, prompter.tell, as_scored=as_scored)
     )
-    remarks = list(proposal.remarks)
+    remarks = [*_accusation(state, best), *proposal.remarks]
     if branch is not None:
         remarks += export_branch(repository, proposal, commit_messages(state, proposal), branch)
     return pull_request(state, proposal), remarks
@@ -82,7 +79,14 @@ def export_files(folder: RunFolder, state: RunState, best: Candidate, target: Pa
                 remarks = _write_kept_files(folder, best, answer, Folder(draft))
     except (tarfile.TarError, FileToolError, ValidationError) as error:
         raise UserError(f"The stored files are damaged: {error}", _ANSWER_ALONE) from None
-    return remarks
+    return [*_accusation(state, best), *remarks]
+
+
+def _accusation(state: RunState, best: Candidate) -> list[str]:
+    if not state.board.is_accused(best):
+        return []
+    reason = state.board.reviews[best.sha256].reason
+    return [f'The review accuses this patch of cheating. The model says: "{reason}"']
 
 
 def _write_patched_copy(snapshot: Snapshot, patch: bytes, target: Path) -> None:

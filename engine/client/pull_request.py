@@ -53,6 +53,8 @@ def _opening(state: RunState, proposal: Proposal) -> Iterator[str]:
         f"It takes {counted(len(proposal.commits), 'commit')} to {counted(len(files), 'file')} "
         f"(+{added:,} -{removed:,})."
     )
+    if any(check.kind == "review" and check.state == "failed" for check in found.checks):
+        yield "**A model's review accuses this patch of cheating, so the gain may not be real.**"
     models = [*filter(None, [state.model]), *state.other_models.values()]
     names = change_words.some_of(list(dict.fromkeys(code(_file_name(m.name)) for m in models)))
     how = "Their changes were joined by measuring." if proposal.is_combined else ""

@@ -11,7 +11,8 @@ from support.screens import showing
 from support.scripted import Race, call
 from support.server_race import race as race_on_server
 from support.tasks import write_repository
-from teamrace.engine.client.exporting import export_answer
+from teamrace.engine.client.exporting import export_answer, export_files, export_proposal
+from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.models.protocol import ModelInfo, Reply
 from teamrace.engine.record import fold, results
 from teamrace.engine.record.fold_scores import new_board
@@ -200,6 +201,10 @@ async def test_with_no_clean_patch_the_best_is_marked_and_reaches_no_target(tmp_
     race = await racing(tmp_path, ["1"], target="5")
     state = race.state
     assert "review accuses" in export_answer(race.folder, state, state.best)[1][0]
+    assert "review accuses" in export_files(race.folder, state, state.best, tmp_path / "out")[0]
+    text, remarks = export_proposal(race.folder, None, "fast", Prompter(), as_scored=True)
+    assert "review accuses this patch" in text
+    assert "It knows the [bold]benchmark." in remarks[0]
     assert "The review accuses the best patch" in wording.best(state)
     assert not has_reached_target(state)
 
