@@ -230,19 +230,19 @@ def _evidence(state: RunState) -> Iterator[str]:
     if not (found := state.best) or state.config.drafting:
         return
     reading = state.task.baseline.reading
-    if reading and reading.format and found.values:
-        before = state.task.baseline.values
+    if reading and reading.format and (before := found.values_before):
         rows = (
             f"{name} {before[name]:.4g} to {value:.4g}"
             for name, value in found.values.items()
             if name in before
         )
-        yield f"One run before and one after, in {reading.unit}: {', '.join(rows)}."
+        yield f"Medians before and after, in {reading.unit}: {', '.join(rows)}."
     elif others := ", ".join(f"{name} {value:g}" for name, value in found.values.items()):
         yield f"It also printed {others}."
     if found.gain:
         yield f"Against the baseline, measured afresh: {found.gain}."
-    if unseen := state.unseen_of(found):
+    is_among_checks = any(check.kind == "unseen" for check in found.checks)
+    if not is_among_checks and (unseen := state.unseen_of(found)):
         result = f"scores {score(unseen.score)}" if unseen.valid else "has no score"
         yield f"On unseen cases it {result}."
     if found.varies and found.team and found.state != "finalist" and state.ended:

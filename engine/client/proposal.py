@@ -105,7 +105,11 @@ def _recorded(state: RunState, best: Candidate) -> Measurement:
     lead = sign_of(state.task.goal) * (best.score - start)
     return Measurement(
         before=Level(
-            score=start, low=start, high=start, memory=baseline.memory, values=baseline.values
+            score=start,
+            low=start,
+            high=start,
+            memory=baseline.memory,
+            values=best.values_before or baseline.values,
         ),
         after=Level(
             score=best.score,

@@ -47,6 +47,8 @@ class Candidate(Frozen):
     gain: Gain | None = None
     """Over the untouched repository, from the measurement at the end."""
     values: dict[str, float] = {}
+    values_before: dict[str, float] = {}
+    """Those of the untouched repository, from the measurement at the end."""
     checks: tuple[Check, ...] = ()
     memory: int = 0
     """The most bytes that a repository's scoring command held."""
@@ -77,6 +79,7 @@ class Candidate(Frozen):
             varies=verdict.runs > 1,
             gain=verdict.gain if is_remeasured else None,
             values=verdict.values,
+            values_before=verdict.values_before,
             checks=verdict.checks,
             memory=verdict.memory,
         )

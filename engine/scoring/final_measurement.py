@@ -37,7 +37,13 @@ class Entrant:
     lost_to: "Entrant | None" = None
     scores: dict[int, float] = field(default_factory=dict)
     """By round. A rival whose score is known to be steady is not run, and has none."""
+    values: dict[str, list[float]] = field(default_factory=dict)
+    """The other named values that it printed in those rounds."""
     last: Verdict | None = None
+
+    @property
+    def medians(self) -> dict[str, float]:
+        return {name: statistics.median(seen) for name, seen in self.values.items()}
 
     @property
     def has_failed(self) -> bool:
@@ -107,24 +113,29 @@ class Heat:
             remark += f" It is not clearly better than {rival}, so it does not count."
         return self.judge.correction(
             finalist.candidate,
-            last.model_copy(update={"score": self._score(finalist, anchor)}),
+            last.model_copy(
+                update={"score": self._score(finalist, anchor), "values": finalist.medians}
+            ),
             remark,
             counts=not finalist.lost_to,
             runs=len(finalist.scores) if finalist.varies else 1,
             gain=gain,
             beside=beside,
+            values_before=self.baseline.medians if self.baseline else {},
         )
 
     async def _run(self, entrant: Entrant, measure: Measure, number: int) -> None:
         if entrant is self.baseline:
-            score: float | None = await self.judge.measured_again(measure)
+            _, verdict = await self.judge.scored_again(measure)
         else:
-            entrant.last = await self.judge.attempt(measure)
-            if entrant.last.outcome == "failure":
-                raise NoScoreError(entrant.last)
-            score = entrant.last.score
-        if score is not None and number >= 0:
-            entrant.scores[number] = score
+            verdict = await self.judge.attempt(measure)
+            if verdict.outcome == "failure":
+                raise NoScoreError(verdict)
+        entrant.last = verdict
+        if verdict.score is not None and number >= 0:
+            entrant.scores[number] = verdict.score
+            for name, value in verdict.values.items():
+                entrant.values.setdefault(name, []).append(value)
 
     def _undecided(self, rounds: int) -> list[Entrant]:
         """Those that still have to be told from a rival, or from the leader."""

@@ -114,6 +114,7 @@ class Finals:
                     corrects=due.seq,
                     runs=1 + due.varies,
                     gain=due.gain,
+                    values_before=due.values_before,
                 )
                 await self._ledger.record(restated)
 
@@ -233,7 +234,13 @@ class Finals:
         }
         verdict = ruling("valid", remark, best.score).model_copy(update=evidence)
         return self._judge.correction(
-            best, verdict, "", counts=counts, runs=1 + best.varies, gain=best.gain
+            best,
+            verdict,
+            "",
+            counts=counts,
+            runs=1 + best.varies,
+            gain=best.gain,
+            values_before=best.values_before,
         )
 
     async def _give_second_chance(self) -> bool:

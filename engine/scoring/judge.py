@@ -204,10 +204,14 @@ class Judge:
         return verdict.score, verdict
 
     async def measured_again(self, measure: Measure) -> float:
+        score, _ = await self.scored_again(measure)
+        return score
+
+    async def scored_again(self, measure: Measure) -> tuple[float, Verdict]:
         """Measure an answer that has scored before. It gets several tries."""
         for _ in range(TRIES):
             if (verdict := await self.attempt(measure)).score is not None:
-                return verdict.score
+                return verdict.score, verdict
         raise RivalFailsError(verdict) if verdict.outcome == "invalid" else NoScoreError(verdict)
 
     async def attempt(self, judge: Callable[[], Awaitable[Verdict]]) -> Verdict:
@@ -238,7 +242,7 @@ class Judge:
             outcome=verdict.outcome,
             valid=verdict.valid,
             score=verdict.score,
-            feedback=" ".join(filter(None, [remark, verdict.feedback, verdict.touches])),
+            feedback=_feedback(remark, verdict),
             scorer=self.scorer,
             stage=stage,
             cause=verdict.cause,
@@ -304,6 +308,12 @@ class Judge:
         if self.baseline.timed or beats(self.task.manifest.goal, score, bar):
             return False
         return abs(score - bar) >= 3 * self.baseline.spread
+
+
+def _feedback(remark: str, verdict: Verdict) -> str:
+    """A patch's feedback has what a command printed, which must not run into our sentences."""
+    separator = "\n" if verdict.touches or verdict.reading else " "
+    return separator.join(filter(None, [remark, verdict.feedback, verdict.touches]))
 
 
 def _failure(cause: Cause, feedback: str) -> Verdict:

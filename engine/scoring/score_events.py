@@ -78,6 +78,8 @@ class VerdictGiven(_AboutAnswer):
     """At the end, what the race's starting points scored in the same rounds. None if one failed."""
     values: dict[str, float] = {}
     """The other named values that the scoring command printed."""
+    values_before: dict[str, float] = {}
+    """At the end, those of the untouched repository in the same rounds. Both are then medians."""
     printed: str = ""
     """What the scorer's function printed. Agents never see it."""
     advice: str = ""

@@ -55,6 +55,23 @@ async def test_the_scores_before_and_after_are_those_measured_at_the_end():
     assert night.board.best.score == pytest.approx(0.25, rel=0.15)
 
 
+async def test_each_benchmark_is_shown_by_its_medians_from_the_same_rounds():
+    speed = [1]
+    night = Night(0, "min", timing(1), timed=True)
+    judge = night.judge
+
+    async def with_an_untouched_benchmark(answer, cases=None):
+        values = {"other": timing(speed[0])(night.chance)}
+        return (await judge(answer)).model_copy(update={"values": values})
+
+    night.judge = with_an_untouched_benchmark
+    await night.submit(timing(0.5))
+    speed[0] = 4
+    await night.finish()
+    assert night.board.best.values_before["other"] == pytest.approx(4, rel=0.15)
+    assert night.board.best.values["other"] == pytest.approx(4, rel=0.15)
+
+
 @pytest.mark.parametrize("seed", range(5))
 async def test_a_noisy_head_start_yields_only_to_a_true_gain(seed):
     night = Night(seed, "min", timing(1), timed=True, head_start=(start := timing(0.5)))
