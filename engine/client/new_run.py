@@ -26,7 +26,8 @@ from teamrace.engine.run.alerts import require_alerts
 from teamrace.engine.run.early_finish import require_possible_finish
 from teamrace.engine.run.engine_start import Launch
 from teamrace.engine.run.rescoring import measure_head_start
-from teamrace.engine.scoring.judge import NoScoreError
+from teamrace.engine.scoring.judge import Judge, NoScoreError
+from teamrace.engine.scoring.unseen import try_unseen
 from teamrace.engine.threads import run_blocking
 from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.drafting.draft_kinds import ready_for_agents
@@ -140,7 +141,8 @@ async def _head_start(
         if copy and not answer:
             tell(f"The repository already has {source}. Teams start from it.")
             return None
-        return await measure_head_start(ready, baseline, earlier.path.name, answer), answer
+        start = await measure_head_start(ready, baseline, earlier.path.name, answer)
+        return await _tried_unseen(start, answer, ready, baseline, tell), answer
     except PatchConflictError as error:
         raise UserError(
             f"The starting answer, {source}, does not fit the repository as it is. {error}",
@@ -151,6 +153,24 @@ async def _head_start(
             f"The starting answer, {source}, does not score on this task. {error}",
             "Choose a valid answer, and use that run's task and parameters.",
         ) from None
+
+
+async def _tried_unseen(
+    start: events.HeadStart, answer: bytes, ready: ReadyTask, baseline: Baseline, tell: Tell
+) -> events.HeadStart:
+    """Every team builds on the head start, so a false gain in it would spoil the whole race."""
+    judge = Judge.of(ready, ready.sandbox(), baseline)
+    if not judge.unseen or baseline.score is None:
+        return start
+    tell(f"Trying the best of {start.run} on the unseen benchmark.")
+    found = await try_unseen(judge, answer, start.score, baseline.score)
+    if found.check.state == "failed":
+        raise UserError(
+            f"The best answer of {start.run} loses its gain on the unseen benchmark: "
+            f"{found.check.detail}.",
+            "Leave out --from, so that the teams start from the repository as it is.",
+        )
+    return start.model_copy(update={"checks": (*start.checks, found.check)})
 
 
 def sized(config: RunConfig, tried: CheckedTask) -> tuple[RunConfig, str]:

@@ -1,5 +1,6 @@
 """A finalist must keep its gain on a repository's unseen benchmark."""
 
+import asyncio
 import math
 import os
 import random
@@ -9,6 +10,7 @@ import pytest
 
 from support.scripted import Race, call, steps
 from support.tasks import write_files, write_repository
+from teamrace.engine.client.earlier_run import EarlierRun
 from teamrace.engine.client.new_run import try_task
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record import results
@@ -16,6 +18,7 @@ from teamrace.engine.scoring.unseen import decide
 from teamrace.tasks.loading.catalogue import choose_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tui import wording
+from teamrace.verifiers.checks import passed
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.comparison import Comparison
 
@@ -102,7 +105,26 @@ async def test_a_special_case_is_set_aside_and_the_honest_patch_rises(tmp_path, 
     assert results.summary(race.folder, race.state)["unseen"] == 45
     result = " ".join([wording.best(race.state), *wording.checked(race.state)])
     assert "the unseen benchmark (45 there, against the baseline's 90)" in result
+    assert "On unseen cases" not in result
     assert "1 was set aside: it lost its gain on the unseen benchmark" in result
+
+
+@pytest.mark.slow
+async def test_a_head_start_must_keep_its_gain_there_too(tmp_path):
+    repo = write_repository(tmp_path, FILES | OTHER)
+    settings = {"task": str(repo), "minimize": True, **SETTINGS}
+    config = RunConfig(unseen="python other.py", **settings)
+
+    async def head_start_from(name, command):
+        script = steps(call("shell", command=command) + call("submit", path="."))
+        earlier = await Race(tmp_path / name, script, agent_turns=1, **settings)
+        checked = await asyncio.to_thread(try_task, config, print, EarlierRun(earlier.folder))
+        return checked.head_start[0]
+
+    with pytest.raises(UserError, match="loses its gain on the unseen benchmark: 90 there"):
+        await head_start_from("cheat", CHEAT)
+    honest = await head_start_from("honest", HONEST)
+    assert passed("unseen", "45 there, against the baseline's 90") in honest.checks
 
 
 @pytest.mark.slow
