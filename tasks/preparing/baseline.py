@@ -1,8 +1,11 @@
 """Score what agents start from, several times, before any model is loaded."""
 
+import contextlib
+import functools
 import re
 import statistics
 import time
+from collections.abc import Awaitable, Callable
 
 from teamrace.tasks.definition.manifest import beats
 from teamrace.tasks.definition.task import Example, Task
@@ -50,16 +53,23 @@ async def repeat(ready: ReadyTask, verifier: Verifier, name: Example) -> list[Ve
     """Judge an example several times, or until a verdict is not valid. Call it in `settled`."""
     started = time.monotonic()
     verdicts = []
-    while verdict := await judge_example(ready, verifier, name):
-        require_settled(ready.task, verdict)
-        verdicts.append(verdict)
-        if verdict.valid and ready.task.UNTOUCHED is not None and ready.task.manifest.timed:
-            return await _time_repeatedly(verifier, ready.task.UNTOUCHED)
-        is_slow = time.monotonic() - started > PATIENCE_SECONDS
-        scores = [each.score for each in verdicts]
-        is_steady = ready.task.manifest.timed is False and scores == [verdict.score] * 2
-        if is_steady or not verdict.valid or len(scores) >= (LEAST_REPEATS if is_slow else REPEATS):
-            break
+    untouched = ready.task.UNTOUCHED
+    judge: Callable[[], Awaitable[Verdict | None]]
+    judge = functools.partial(judge_example, ready, verifier, name)
+    async with contextlib.AsyncExitStack() as stack:
+        while verdict := await judge():
+            require_settled(ready.task, verdict)
+            verdicts.append(verdict)
+            if verdict.valid and untouched is not None and ready.task.manifest.timed:
+                return await _time_repeatedly(verifier, untouched)
+            is_slow = time.monotonic() - started > PATIENCE_SECONDS
+            scores = [each.score for each in verdicts]
+            is_steady = ready.task.manifest.timed is False and scores == [verdict.score] * 2
+            is_enough = len(scores) >= (LEAST_REPEATS if is_slow else REPEATS)
+            if is_steady or is_enough or not verdict.valid:
+                break
+            if untouched is not None and len(verdicts) == 1:  # Later repeats share one check.
+                judge = await stack.enter_async_context(verifier.prepared(untouched))
     return verdicts
 
 

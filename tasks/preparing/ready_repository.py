@@ -31,6 +31,7 @@ from teamrace.tasks.preparing.parts.words import cautions_about, check_of, group
 from teamrace.tasks.preparing.profiling.profile import take_profile
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.tasks.preparing.right_code import prove_right_code
+from teamrace.tasks.preparing.settling import foreseen
 from teamrace.tasks.preparing.task_copies import Tell, fingerprint_of, take_snapshot, tree_bytes
 from teamrace.tasks.preparing.user_tools import find_tools
 from teamrace.tasks.preparing.usual_builds import TOOLS_VARIABLE, compiling_step
@@ -203,10 +204,11 @@ def prepare_repository(
         return ready_in(folder)
 
     ready = ready_without({})
-    parts = survey_parts(ready, ready.task, asking, tell)
+    parts, scored = survey_parts(ready, ready.task, asking, tell)
     if unseen := unseen_files.originals(task, parts, ready.snapshot):
         ready = ready_without(unseen)  # A set-up or a build may have left traces of them.
-    return replace(ready, task=ready.task.with_parts(parts))
+    settled = foreseen(ready.task, scored) if scored else ready.task
+    return replace(ready, task=settled.with_parts(parts))
 
 
 def _what_completion_depends_on(

@@ -1,14 +1,16 @@
 """What the first output of a scoring command decides: the metric, the direction and the timing."""
 
+import contextlib
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from teamrace.tasks.definition.task import Repository, Task
 from teamrace.tasks.preparing.ready_task import ReadyTask
 from teamrace.verifiers.common.errors import UserError
-from teamrace.verifiers.printed_score import Reading
+from teamrace.verifiers.printed_score import Reading, ScoreReader
+from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.score_units import is_time
 from teamrace.verifiers.verdict import Verdict
 
@@ -65,6 +67,19 @@ async def settled(
             "The scoring command reports a time in one run, and a rate in another.",
             "Have it report the same benchmarks each time.",
         ) from None
+
+
+def foreseen(task: Repository, scored: CommandResult) -> Repository:
+    """The task as this early run of its scoring command settles it, which spares a second start."""
+    if not task.choice.score:
+        return task
+    verdict = ScoreReader(task.manifest.metric, None, is_trusted=False).verdict(scored, "It")
+    try:
+        with contextlib.suppress(WhichScoreError):  # The baseline raises it again.
+            require_settled(task, verdict)
+    except _UnsuitedError as error:
+        return cast(Repository, error.suited)
+    return task
 
 
 def _is_open(task: Task) -> bool:

@@ -16,6 +16,7 @@ from teamrace.tasks.preparing.check import check_task
 from teamrace.tui import wording
 from teamrace.tui.introduction import introduction
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.patch_verifier import PatchVerifier
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +42,22 @@ async def test_a_tool_s_time_is_minimised_with_no_flag_and_the_run_stores_that(t
     brief = race.events("team_started")[0].brief.system
     assert "A lower score is better" in brief
     assert "the geometric mean of the 2 times that this prints" in brief
+
+
+@pytest.mark.parametrize(("printed", "checks"), [(GO, 1), ("seconds: 0.4", 2)])
+def test_the_baseline_s_repeats_do_not_repeat_the_check(tmp_path, monkeypatch, printed, checks):
+    commands = []
+    run = PatchVerifier._run
+
+    def noting(self, label, command, *more, **named):
+        commands.append(command)
+        return run(self, label, command, *more, **named)
+
+    monkeypatch.setattr(PatchVerifier, "_run", noting)
+    checked = try_task(RunConfig(**saying(tmp_path, printed), check="true"), print)
+    assert checked.ready.task.manifest.goal == "min"
+    assert len(checked.baseline.scores) >= 3
+    assert commands.count("true") == checks
 
 
 def test_a_rate_is_maximised_whatever_the_flag_says(tmp_path):

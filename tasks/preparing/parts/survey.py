@@ -22,18 +22,24 @@ from teamrace.tasks.preparing.task_copies import Tell, pathspec_of
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.patches import Snapshot
+from teamrace.verifiers.sandbox.supervised import CommandResult
 
 _BUILD, _CHECK, _SCORE, _UNSEEN = "build", "check", "scoring command", "unseen benchmark"
 
 
-def survey_parts(ready: ReadyTask, task: Repository, asking: Asking, tell: Tell) -> Parts:
-    """`ready` has the whole repository in its snapshot. It blocks while the commands run once."""
+def survey_parts(
+    ready: ReadyTask, task: Repository, asking: Asking, tell: Tell
+) -> tuple[Parts, CommandResult | None]:
+    """Return the parts, and the scoring command's result if it was run and succeeded.
+
+    `ready` has the whole repository in its snapshot. It blocks while the commands run once.
+    """
     snapshot = Snapshot(ready.folder)
     sources = Sources(snapshot.tree, snapshot.git.records("ls-files", "-z"))
     choice = task.choice
     edited = _edited(task, snapshot, sources) if choice.edit else None
     if edited and not choice.unseen:
-        return edited
+        return edited, None
 
     tell("Watching which files the commands open.")
     outside = unseen_files.files_outside(task, ready.sandbox()) if choice.unseen else []
@@ -43,6 +49,7 @@ def survey_parts(ready: ReadyTask, task: Repository, asking: Asking, tell: Tell)
         trial = _try(ready, task, sources, aside, outside)
     if trial.fault and choice.unseen:  # Otherwise the baseline fails too, and says why.
         raise UserError(f"{trial.fault}\n", explain_failure(ready, trial.fault))
+    scored = trial.results.get(_SCORE)
     check = trial.uses[_CHECK]
     score = trial.uses[_SCORE]
     own: set[str] = set()
@@ -54,7 +61,7 @@ def survey_parts(ready: ReadyTask, task: Repository, asking: Asking, tell: Tell)
     unseen = (*sorted([*own, *ignored]), *map(str, outside))
     if edited:
         exposed = tuple(name for name in edited.exposed if name not in own)
-        return edited.model_copy(update={"unseen": unseen, "exposed": exposed})
+        return edited.model_copy(update={"unseen": unseen, "exposed": exposed}), scored
 
     seen = Sources(snapshot.tree, sources.files - own)
     division, answers = settle_doubts(
@@ -68,13 +75,14 @@ def survey_parts(ready: ReadyTask, task: Repository, asking: Asking, tell: Tell)
         *_literally([name for name in found if not conventions.is_benchmark(name)], seen.files),
         *(f":(exclude,literal){name}" for name in released),
     ]
-    return Parts(
+    parts = Parts(
         fence=tuple(fence),
         unseen=unseen,
         answers=answers,
         guesses={doubt.file: doubt.is_measure for doubt in division.doubts},
         exposed=tuple(sorted(division.exposed)),
     )
+    return parts, scored
 
 
 def _edited(task: Repository, snapshot: Snapshot, sources: Sources) -> Parts:

@@ -17,6 +17,7 @@ from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.opened_files import watching
 from teamrace.verifiers.printed_score import Reading
 from teamrace.verifiers.sandbox.runner import Sandbox
+from teamrace.verifiers.sandbox.supervised import CommandResult
 
 _LATER_SECONDS = 2
 
@@ -31,6 +32,8 @@ class Step:
 @dataclass
 class Trial:
     uses: dict[str, Use] = field(default_factory=dict)
+    results: dict[str, CommandResult] = field(default_factory=dict)
+    """Of the commands that succeeded."""
     fault: str = ""
     """How a command failed. Those after it were not run, and are judged by their words alone."""
 
@@ -50,7 +53,9 @@ async def try_commands(ready: ReadyTask, sources: Sources, steps: Mapping[str, S
                 result = await step.sandbox.run(shell, copy, ready.task.manifest.limits)
             if not result.ok:
                 trial.fault = f"The {label} {result.ending}.\n{result.output}"
-            elif opened.is_complete:
+                continue
+            trial.results[label] = result
+            if opened.is_complete:
                 is_built = any(_is_code(copy, name) for name in opened.files - sources.files)
                 trial.uses[label] = Use(step.command, frozenset(opened.files), is_built)
     return trial
