@@ -212,7 +212,9 @@ class ScoreReader:
             raise ValueError(f"measured nothing for {zero}. Give it more work, or a finer unit")
         score = values[names[0]]
         kind = "time" if is_time(unit) else "rate"
-        subject = f"the {kind} of {_shown(names[0])}"
+        subject = f"the {kind}"
+        if len(_counts(benchmarks)) > 1:
+            subject += f" of {_shown(names[0])}"
         line = _shown(" ".join(first.line.split()), 200)
         if len(names) > 1:
             score = statistics.geometric_mean(values[name] for name in names)

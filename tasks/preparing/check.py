@@ -123,14 +123,20 @@ def remarks(ready: ReadyTask, baseline: Baseline) -> list[str]:
             f"gain of about {f'{least:.0%}' if baseline.is_ratio else f'{least:.2g}'} or more."
         )
         if baseline.is_ratio and least > 2 * LEAST_GAIN:
-            length = "do more work" if baseline.seconds < 1 else "take about a second"
-            text += f" For finer gains, close other programs, and have the command {length}."
+            text += f" For finer gains, {_against_noise(baseline)}."
         found.append(text)
     if baseline.record:
         found.append(describe_record(baseline.record))
     if ready.tools and ready.confined:
         found.append(f"Commands may read, without credentials: {', '.join(ready.tools)}.")
     return found
+
+
+def _against_noise(baseline: Baseline) -> str:
+    if baseline.reading and baseline.reading.format:  # A tool's start-up is not in its score.
+        return "close other programs"
+    length = "do more work" if baseline.seconds < 1 else "take about a second"
+    return f"close other programs, and have the command {length}"
 
 
 def cautions(ready: ReadyTask, baseline: Baseline | None = None) -> list[str]:
@@ -229,7 +235,7 @@ async def _check_wrong_answers(report: Report, ready: ReadyTask, verifier: Verif
 
 
 def describe(measured: Baseline, ready: ReadyTask) -> str:
-    noise = f"noise of {measured.noise:.2g}" if measured.noise else "no noise"
+    noise = f"noise of {float(f'{measured.noise:.2g}'):g}" if measured.noise else "no noise"
     reading = measured.reading
     unit = "s" if ready.holds_clock else reading.unit if reading else ""
     source = f', read from "{reading.line}"' if reading else ""

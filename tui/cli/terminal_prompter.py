@@ -44,7 +44,7 @@ class TerminalPrompter(Prompter):
         output.tell("Which of these is the score?", "yellow")
         for number, (metric, text) in enumerate(choices.items(), start=1):
             output.tell(f"{number:3}. {metric}: {text}")
-        number = click.prompt("Its row", type=click.IntRange(1, len(choices)), err=True)
+        number = click.prompt("Type its number", type=click.IntRange(1, len(choices)), err=True)
         metric = list(choices)[number - 1]
         output.tell(f"Next time, --metric {shlex.quote(metric)} skips this question.")
         return metric
@@ -57,7 +57,9 @@ class TerminalPrompter(Prompter):
         for number, offer in enumerate(proposal.offers, start=1):
             output.tell(f"{number:3}. {offer.text}")
         rows = click.IntRange(1, len(proposal.offers))
-        number = click.prompt("Its row", None if proposal.doubt else "1", type=rows, err=True)
+        number = click.prompt(
+            "Type its number", None if proposal.doubt else "1", type=rows, err=True
+        )
         return proposal.offers[int(number) - 1]
 
     def is_measure(self, doubt: "Doubt") -> bool | None:

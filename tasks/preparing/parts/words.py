@@ -34,7 +34,7 @@ def grouped(files: Collection[str]) -> list[str]:
     for file in sorted(files, key=lambda name: (name.startswith("."), not is_source(name), name)):
         top = file.partition("/")[0]
         is_crowded = top and counts[top] > _MOST_IN_A_FOLDER
-        names.append(f"{counts[top]:,} in {top}/" if is_crowded else storable(file))
+        names.append(f"{counts[top]:,} files in {top}/" if is_crowded else storable(file))
     return list(dict.fromkeys(names))
 
 
