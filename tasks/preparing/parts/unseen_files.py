@@ -23,6 +23,7 @@ from teamrace.verifiers.patches import Snapshot
 from teamrace.verifiers.sandbox.runner import Sandbox
 
 _LIST_THEIR_PROGRAMS = ("Cargo.toml", "CMakeLists.txt", "meson.build")
+_GO_TEST = re.compile(r"^func (?:Test(?!Main\b)|Example|Fuzz)", re.MULTILINE)
 _FROM_ABOVE = re.compile(r"""(?<![^\s='"<])(?:\.\.|~)/[^\s'";&|)]*""")
 
 
@@ -80,7 +81,7 @@ def own_files(
     """
     named = unseen.command.named - {name for use in [check, *others] for name in use.command.named}
     used = {name for use in others for name in use.opened}
-    scripts = named & sources.code - used
+    scripts = (named & sources.code | _go_benchmarks(sources, unseen.opened)) - used
     scripts -= sources.reached((check.opened | used) - scripts, scripts)
     measure = divide(sources, check, unseen, {*protected, *scripts}, {}).measure
     inputs = (measure & unseen.opened | named) - used
@@ -95,6 +96,13 @@ def own_files(
         if not is_project_file(name)
         and (name not in sources.code or declared.isdisjoint({Path(name).name, Path(name).stem}))
     }
+
+
+def _go_benchmarks(sources: Sources, opened: Collection[str]) -> set[str]:
+    """The `_test.go` files of packages that have no tests. `go test ./...` only compiles those."""
+    files = [name for name in sources.code if name.endswith("_test.go") and name in opened]
+    tested = {os.path.dirname(name) for name in files if _GO_TEST.search(sources.text(name))}
+    return {name for name in files if os.path.dirname(name) not in tested}
 
 
 def originals(task: Repository, parts: Parts, whole: Snapshot) -> dict[str, Path]:

@@ -16,6 +16,10 @@ from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record import results
 from teamrace.engine.scoring.unseen import decide
 from teamrace.tasks.loading.catalogue import choose_task
+from teamrace.tasks.preparing.parts.division import Use
+from teamrace.tasks.preparing.parts.mentions import Sources
+from teamrace.tasks.preparing.parts.named_files import read_command
+from teamrace.tasks.preparing.parts.unseen_files import own_files
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.tui import wording
 from teamrace.verifiers.checks import passed
@@ -136,6 +140,30 @@ def test_its_files_are_kept_aside_if_ignored_or_opened_by_a_linter(tmp_path, is_
     ready = make_ready(choose_task(RunConfig(task=str(repo), unseen="python other.py", **settings)))
     assert "Unseen, which their copies lack: other.py, held.txt." in ready.notes()
     assert {"other.py", "held.txt"}.isdisjoint(os.listdir(ready.snapshot.tree))
+
+
+@pytest.mark.parametrize(
+    ("beside", "kept"),
+    [("func helper() {}", {"other/a_test.go", "other/b_test.go"}), ("func TestB() {}", set())],
+)
+def test_a_go_package_of_benchmarks_is_kept_aside_though_the_check_compiles_it(
+    tmp_path, beside, kept
+):
+    files = {
+        "lib.go": "package lib",
+        "lib_test.go": "func BenchmarkSeen() {}",
+        "other/a_test.go": "func BenchmarkOther() {}",
+        "other/b_test.go": beside,
+    }
+    sources = Sources(write_files(tmp_path, files), files)
+
+    def use(command, opened):
+        return Use(read_command(command, sources), frozenset(opened))
+
+    unseen = use("go test -bench . ./other", set(files) - {"lib_test.go"})
+    score = use("go test -bench .", ["lib.go", "lib_test.go"])
+    protected = set(files) - {"lib.go"}
+    assert own_files(sources, unseen, use("go test ./...", files), [score], protected) == kept
 
 
 @pytest.mark.slow
