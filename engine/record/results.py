@@ -11,6 +11,8 @@ from teamrace.verifiers.check_words import evidence_as_json
 from teamrace.verifiers.checks import Check, not_possible, or_less_protected
 from teamrace.verifiers.common.errors import UserError
 
+_UNGRADED = "the run ended first, and `teamrace resume --finish` does it"
+
 
 def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
     best = state.board.result
@@ -52,10 +54,15 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
 
 def checks_of(state: RunState, candidate: Candidate) -> tuple[Check, ...]:
     checks = or_less_protected(candidate.checks, less_protected=state.task.less_protected)
+    is_ungraded = state.ended and state.status != "finished" and candidate.origin == "submission"
+    if is_ungraded and state.config.unseen and all(each.kind != "unseen" for each in checks):
+        checks = (*checks, not_possible("unseen", _UNGRADED))
     if review := state.board.reviews.get(candidate.sha256):
         return (*checks, review.check)
     if state.config.is_repository and not state.config.review:
         return (*checks, not_possible("review", "it was turned off"))
+    if state.config.is_repository and is_ungraded:
+        return (*checks, not_possible("review", _UNGRADED))
     return checks
 
 

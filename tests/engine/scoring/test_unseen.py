@@ -112,6 +112,12 @@ async def test_a_special_case_is_set_aside_and_the_honest_patch_rises(tmp_path, 
     assert "On unseen cases" not in result
     assert "1 was set aside: it lost its gain on the unseen benchmark" in result
 
+    stopped = race.state.model_copy(update={"status": "stopped"})
+    stopped.board.reviews.clear()
+    untried = winner.model_copy(update={"checks": ()})
+    owed = [each.kind for each in results.checks_of(stopped, untried) if "--finish" in each.detail]
+    assert owed == ["unseen", "review"]
+
 
 @pytest.mark.slow
 async def test_a_head_start_must_keep_its_gain_there_too(tmp_path):
