@@ -87,10 +87,18 @@ def _files_used(command: str, sources: dict[str, str]) -> dict[str, str]:
     texts = [command]
     for text in texts:  # It grows, as one file leads to another.
         for name, source in sources.items():
+            if _is_hidden(name, sources) and name not in text:
+                continue
             if name not in used and len(used) < MOST_FILES and _mentions(text, name):
                 used[name] = source
                 texts.append(source)
     return used
+
+
+def _is_hidden(name: str, sources: dict[str, str]) -> bool:
+    """Whether its bare name means another file, as `s.py` does beside `posts/1/s.py`."""
+    bare = PurePosixPath(name).name
+    return bare != name and bare in sources
 
 
 def _mentions(text: str, name: str) -> bool:

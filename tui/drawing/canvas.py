@@ -44,6 +44,13 @@ class Canvas:
                 if 0 <= place < len(self._cells[row]):
                     self._cells[row][place] = character, style
 
+    def is_free(self, column: int, row: int, width: int) -> bool:
+        """Whether these cells start on the canvas, and hold nothing but dots."""
+        if column < 0 or not 0 <= row < len(self._cells):
+            return False
+        cells = self._cells[row][column : column + width]
+        return all(sign == " " or "\u2800" <= sign <= "\u28ff" for sign, _ in cells)
+
     def lines(self) -> list[Text]:
         return [
             Text.assemble(

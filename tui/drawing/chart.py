@@ -80,7 +80,9 @@ class Chart:
             canvas.write(
                 0, round(level) // 4, f" {self.landmark[0]} " if columns > 40 else "", self.faint
             )
-        self._mark_rounds(canvas, [place(x, low)[0] for x, _ in self.rounds], span)
+        starts = [place(x, low)[0] for x, _ in self.rounds]
+        for across in starts:
+            canvas.line((across, 0), (across, canvas.height - 1), self.faint, gap=2)
         for each in reversed(self.series):
             spots = [place(*point) for point in each.points]
             for start, end in itertools.pairwise(spots[:1] + spots):
@@ -88,23 +90,24 @@ class Chart:
                     canvas.write(round(end[0]) // 2, round(end[1]) // 4, "•", each.style)
                 else:
                     canvas.line(start, end, each.style)
+        self._label_ends(canvas, place, rows)
         for mark in self.notes:
             _write_note(canvas, mark, place(*mark.point), span // 2)
-        self._label_ends(canvas, place, rows)
+        self._name_rounds(canvas, starts, span)
         lines = [
             Text.assemble((label, self.faint), line)
             for label, line in zip(labels, canvas.lines(), strict=True)
         ]
         return [*lines, Text(" " * len(labels[0]) + self._x_axis(span // 2, columns), self.faint)]
 
-    def _mark_rounds(self, canvas: Canvas, places: list[float], span: int) -> None:
-        """Each gets an upright line, and as much of its name as fits before the next."""
+    def _name_rounds(self, canvas: Canvas, places: list[float], span: int) -> None:
+        """Each gets as much of its name as fits before the next, in the lowest free row."""
         edges = itertools.pairwise([*places, span])
         for (_, number), (here, following) in zip(self.rounds, edges, strict=True):
-            canvas.line((here, 0), (here, canvas.height - 1), self.faint, gap=2)
             room = (round(following) // 2 - round(here) // 2) - 1
             name = next((n for n in (f"round {number}", f"r{number}") if len(n) <= room), "")
-            canvas.write(round(here) // 2 + 1, canvas.height // 4 - 1, name, self.faint)
+            rows = reversed(range(canvas.height // 4))
+            _write_if_free(canvas, [(round(here) // 2 + 1, row) for row in rows], name, self.faint)
 
     def _marks(self, low: float, high: float, rows: int) -> dict[int, float]:
         """The scores to write beside some of the rows. Whole scores get whole marks."""
@@ -173,13 +176,19 @@ def _write_note(canvas: Canvas, note: Note, spot: Point, last_column: int) -> No
     """The words go before the sign, where a line that has just stepped leaves room."""
     column = round(spot[0]) // 2
     row = round(spot[1]) // 4
-    if note.words and len(note.words) + 2 <= column:
-        canvas.write(column - len(note.words) - 2, row, f" {note.words} ", note.style)
-    elif note.words:
+    if note.words:
         start = max(0, min(column, last_column - len(note.words) - 1))
-        beside = row + 1 if 4 * (row + 1) < canvas.height else row - 1
-        canvas.write(start, beside, f" {note.words} ", note.style)
-    canvas.write(column, row, note.sign, note.style)
+        places = [(column - len(note.words) - 2, row), (start, row + 1), (start, row - 1)]
+        _write_if_free(canvas, places, f" {note.words} ", note.style)
+    _write_if_free(canvas, [(column, row)], note.sign, note.style)
+
+
+def _write_if_free(canvas: Canvas, places: list[tuple[int, int]], text: str, style: str) -> None:
+    """It takes the first of these columns and rows where it would cover no other text."""
+    for column, row in places:
+        if canvas.is_free(column, row, len(text)):
+            canvas.write(column, row, text, style)
+            return
 
 
 def are_whole(scores: Iterable[float]) -> bool:

@@ -18,9 +18,12 @@ from teamrace.tui.widgets.finding_preview import FindingPreview
 REPORT, STORY = "Report", "Story"
 COMBINE = "Combine"
 BEST = "Best"
+NEXT_ROUND = "Next round"
 PANES, RESUME, NEW_RACE, QUIT = "Look around", "Resume", "New race", "Quit"
 
-_USUAL_WIDTH, _FRAME = 78, 6
+_USUAL_WIDTH = 78
+_FRAME = 8
+"""With the room that is kept for a scrollbar, which would otherwise wrap the path."""
 _OTHER_ROWS = 8
 """The frame, the buttons and the gaps around the preview."""
 _LEAST_PREVIEW, _MOST_PREVIEW = 5, 16
@@ -30,6 +33,7 @@ class ResultScreen(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", f"dismiss({QUIT!r})", "Quit"),
         Binding("n", f"dismiss({NEW_RACE!r})", "New race"),
+        Binding("N", f"dismiss({NEXT_ROUND!r})", "Next round"),
         Binding("b", f"dismiss({BEST!r})", "Best"),
         Binding("c", "copy", "Copy the path"),
     ]
@@ -63,7 +67,9 @@ class ResultScreen(Dialog):
             is_cut = text == self._path and len(text) > room
             shown = f"…{text[1 - room :]}" if is_cut else text
             lines += [Content.styled(label, "$secondary"), Content(wording.harmless(shown))]
-        self.query_one(VerticalScroll).styles.width = width
+        box = self.query_one(VerticalScroll)
+        box.styles.width = width
+        box.border_subtitle = "N starts the next round from the best"
         content = Content("\n").join(lines)
         self.query_one(Static).update(content)
         if self._preview:

@@ -61,3 +61,9 @@ def test_a_file_that_the_command_writes_is_shown_once():
 def test_any_command_and_file_name_can_be_read(arguments, stem):
     command = f"python -c {arguments}"
     assert choose_program(calls(command), [stem], {f"{stem}.py": arguments}).command == command
+
+
+def test_a_teammate_s_file_of_the_same_name_is_shown_only_if_it_is_named():
+    sources = {"posts/1/solve.py": "theirs", "solve.py": "own"}
+    assert [*choose_program(calls("python solve.py"), [], sources).files] == ["solve.py"]
+    assert "posts/1/solve.py" in choose_program(calls("python posts/1/solve.py"), [], sources).files

@@ -80,6 +80,18 @@ def test_a_note_s_words_are_whole_wherever_it_is(x, y):
     assert "✉" in text
 
 
+@pytest.mark.parametrize("x", [3, 5, 7])
+def test_labels_notes_and_rounds_do_not_cover_each_other(x):
+    series = [Series(f"T{n}", "", [(0, 0), (x, level)]) for n, level in enumerate((1, 0.8, 0))]
+    note = Note((1, 1), "✉", "a2 read post 1", "")
+    chart = Chart(series, [0, 10], str, notes=[note], rounds=[(x - 1, 2)])
+    text = "\n".join(line.plain for line in chart.render(50, 9))
+    for words in ("T0", "T1", "T2", "✉", "round 2"):
+        assert words in text
+    has_room = x > 3
+    assert ("a2 read post 1" in text) == ("a2" in text) == has_room
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_on_the_scale_of_gaps_a_gain_in_the_fifth_digit_shows(sign):
     scores = [sign * each for each in (1.0, 2.6, 2.6351, 2.6352)]

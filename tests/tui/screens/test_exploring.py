@@ -34,14 +34,17 @@ async def test_a_finished_run_is_asked_and_branched_from(tmp_path):
             await pilot.press("escape", "g")
             await showing(app, "round 2 of 2")
             await pilot.press("A")
-            await showing(app, "Ask agent 1 of team 1")
+            await showing(app, "Ask agent 1 of team 1", "esc Back  f1 Help")
+            assert "q Leave" not in shown(app)  # Here it would type a letter.
             for question in ("Why 8?", "Sure ?"):
                 await type_in(pilot, question)
                 await pilot.press("enter")
                 await showing(app, f"[bold]Answer to {question}")
             assert "Why 8?" in str(server.bodies[-1]["messages"])
 
-            await pilot.press("escape", "N")
+            await pilot.press("escape", "r")
+            await showing(app, "N starts the next round")
+            await pilot.press("N")
             await showing(app, "New teams start from the best")
             await type_in(pilot, "Think big.")
             await pilot.press("enter")
@@ -51,7 +54,11 @@ async def test_a_finished_run_is_asked_and_branched_from(tmp_path):
             assert server.bodies[-1]["messages"][0]["content"].endswith("Think big.")
             await pilot.press("escape", "G")
             await showing(app, "A run: 8", "B this run: 8, from the best of run")
-            await pilot.press("h")
+            await pilot.press("P")
+            await showing(app, "Length")
+            await pilot.press("enter")
+            await showing(app, "The idea", "Agents start from an earlier answer, which scores 8.")
+            await pilot.press("enter", "h")
             await showing(app, "└ echo-", "It started from the best of run.")
         assert not first.state().teams[0].helped
 

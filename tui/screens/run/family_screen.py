@@ -68,7 +68,8 @@ class FamilyScreen(RunScreen):
         chart = Chart(series, ticks, format_duration, self.palette.colours.secondary)
         lines = self.query_one("#lines", Static)
         lines.border_title = "The bests of related runs"
-        lines.border_subtitle = "each from zero" if self._from_zero else "each from its branch"
+        start = "at zero" if self._from_zero else "where it branched off"
+        lines.border_subtitle = f"each starts {start}"
         lines.update(Text("\n").join(chart.render(*lines.size)), layout=False)
 
     def _is_in_view(self, relative: Relative) -> bool:

@@ -11,6 +11,7 @@ from teamrace.tui.messages import SetUp, Watch
 from teamrace.tui.screens import result
 from teamrace.tui.screens.dialog import Dialog
 from teamrace.tui.screens.resume_form import offer_to_resume
+from teamrace.tui.screens.run.exploring import go_on_from_the_best
 from teamrace.tui.screens.run.feed_screen import FeedScreen
 from teamrace.tui.screens.run.steering import STAY, STOP, send
 from teamrace.verifiers.common.errors import UserError
@@ -39,6 +40,8 @@ async def show_result(screen: FeedScreen) -> None:
     match await screen.app.push_screen_wait(result.ResultScreen(folder, state, finding)):
         case result.BEST if finding:
             screen.open("best")
+        case result.NEXT_ROUND if state.best:
+            await go_on_from_the_best(screen)
         case result.QUIT:
             screen.app.exit()
         case result.STORY:

@@ -165,4 +165,7 @@ def _this_race(state: RunState, *, is_recorded: bool) -> str:
     )
     model = f", on {state.model.name}" if state.model else ""
     when = "A recording" if is_recorded else "Live"
-    return f"{when}: {racers}{model}. The budget is {wording.budget(state.config)}."
+    text = f"{when}: {racers}{model}. The budget is {wording.budget(state.config)}."
+    if start := state.board.head_start:
+        text += f"\nAgents start from an earlier answer, which scores {wording.score(start.score)}."
+    return text
