@@ -61,7 +61,9 @@ def _last_gain(state: RunState, team: TeamState) -> Caption | None:
     step = team.history[-1]
     is_record = any(record.seq == step.seq for record in state.history)
     sign = wording.SIGNS["run_best" if is_record else "team_best"]
-    rank = "That is a new record." if is_record else "That is the team's best so far."
+    rank = "That is the race's best so far." if is_record else "That is the team's best so far."
+    if _is_level_with_a_rival(state, team, step):
+        rank = "That is level with the race's best."
     if used := step.after_post:
         told = read_and_gained(used)
         rank += f" Post {used.post} was “{used.title}”."
@@ -70,10 +72,19 @@ def _last_gain(state: RunState, team: TeamState) -> Caption | None:
     return Caption(team.number, step.seq, f"{sign} {_name(team)}: {told}.", rank, is_gain=True)
 
 
+def _is_level_with_a_rival(state: RunState, team: TeamState, step: Step) -> bool:
+    earlier = [record for record in state.history if record.seq < step.seq]
+    if not earlier or any(own.seq == earlier[-1].seq for own in team.history):
+        return False
+    return wording.differ_by_a_hair(earlier[-1].score, step.score)
+
+
 def _rise(history: list[Step]) -> str:
     scores = [step.score for step in history[-2:]]
+    if wording.differ_by_a_hair(scores[0], scores[-1]):
+        return f"improved on {wording.score(scores[0])} by a hair"
     *before, after = (wording.score(each, wording.digits_for(scores, 4)) for each in scores)
-    return f"raised the best from {before[0]} to {after}" if before else f"scored {after}"
+    return f"improved the best from {before[0]} to {after}" if before else f"scored {after}"
 
 
 def _last_post(team: TeamState) -> Caption | None:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from teamrace.engine.combining.change_words import some_of
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.forecast import TEAMS_PAY_OFF, forecast, revised_forecast
 from teamrace.engine.models.protocol import ModelInfo
@@ -69,6 +70,16 @@ def digits_for(values: Iterable[float | None], least: int = 6) -> int:
     distinct = {value for value in values if value is not None}
     enough = (n for n in range(least, 10) if len({score(v, n) for v in distinct}) == len(distinct))
     return next(enough, 10)
+
+
+def differ_by_a_hair(first: float, second: float) -> bool:
+    """Whether they differ only beyond the ten digits that screens show."""
+    return first != second and score(first, 10) == score(second, 10)
+
+
+def teams_named(numbers: list[int]) -> str:
+    noun = "teams" if len(numbers) > 1 else "team"
+    return f"{noun} {some_of([str(number) for number in numbers])}"
 
 
 def aligned(values: list[float | None], most: int = 10) -> list[str]:
@@ -181,8 +192,8 @@ def _caveats(state: RunState) -> str:
     aside = f" The verifier failed {counted(failures, 'time')}." if failures else ""
     if lost := sum(agent.doing == "lost" for team in state.teams for agent in team.agents):
         aside += f" Crashes cost it {counted(lost, 'agent')}."
-    if starved := [str(team.number) for team in state.teams if state.is_starved(team)]:
-        aside += f" Statistics leave out team {', '.join(starved)}, for being starved of cores."
+    if starved := [team.number for team in state.teams if state.is_starved(team)]:
+        aside += f" Statistics leave out {teams_named(starved)}, for lack of cores."
     if state.board.pending and state.ended:
         owed = counted(len(state.board.pending), "submission")
         aside += f" `teamrace resume --finish` judges {owed} more."
@@ -220,9 +231,15 @@ def _result(state: RunState, *, rounded: bool) -> str:
             text += f" Team {leader.number} came closest, with {score(leader.best.score)}."
         return text
     exact = score(found.score) if found.varies else repr(found.score)
+    # With fewer digits than the best, the best known score could seem to be beaten.
+    scores = [team.best_score for team in state.ranking()[:2]]
+    if known := state.task.best_known:
+        scores.append(known.score)
+    digits = digits_for(scores)
     if rounded:
-        exact = score(found.score, digits_for(team.best_score for team in state.ranking()[:2]))
-    return f"Best score {exact}, by {author_of(state, found)}{landmark(state, ' ({}: {})')}."
+        exact = score(found.score, digits)
+    beside = landmark(state, " ({}: {})", digits)
+    return f"Best score {exact}, by {author_of(state, found)}{beside}."
 
 
 def _evidence(state: RunState) -> Iterator[str]:
@@ -280,9 +297,9 @@ def landmark_of(state: RunState) -> tuple[str, float] | None:
     return None if state.baseline_score is None else ("baseline", state.baseline_score)
 
 
-def landmark(state: RunState, form: str) -> str:
+def landmark(state: RunState, form: str, digits: int = 6) -> str:
     found = landmark_of(state)
-    return form.format(found[0], score(found[1])) if found else ""
+    return form.format(found[0], score(found[1], digits)) if found else ""
 
 
 def team_score(team: TeamState) -> str:

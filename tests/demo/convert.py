@@ -18,8 +18,10 @@ RECORDING = Path(__file__).parents[2] / "tui" / "demo" / "recording.jsonl"
 MODEL = "a large hosted model"
 LABEL = "a hosted model, not the local one"
 PROVENANCE = (
-    "That is not the local model that teamrace downloads. This is the only take. The teams were "
-    "nudged to use their forum. Replies came through a relay, so the clock says nothing of speed."
+    "The model is not the local one that teamrace downloads. No take was picked: one earlier take "
+    "was cut off before any score. The teams were nudged to use their forum. Team 2's agent 1 and "
+    "team 3's solo agent said that they refined a published layout, recalled from memory. Replies "
+    "came through a relay, so the clock says nothing of speed."
 )
 
 

@@ -73,7 +73,7 @@ def share(run: str, as_json: bool) -> None:
 @click.command()
 @arguments.run_or_latest
 @click.option("--speed", type=click.FloatRange(0.01, 100_000), metavar="N", help="Times real time.")
-@click.option("--length", metavar="5m", help="Fit it into this time, pausing at each record.")
+@click.option("--length", metavar="5m", help="Fit it into this time, pausing at each new best.")
 @click.option("--present", is_flag=True, help="With an opening card, captions and the story.")
 def replay(run: str | None, speed: float | None, length: str | None, present: bool) -> None:
     """Play a run back in the live screens, by default the latest."""

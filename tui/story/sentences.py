@@ -27,6 +27,8 @@ def title(state: RunState) -> str:
         return f"{state.task.name}: no winner{'' if state.ended else ' yet'}"
     verb = "won" if state.winner else "led" if state.ended else "leads"
     best = wording.score(state.best.score, _digits(state))
+    if level := _level_with_the_best(state):
+        return f"{state.task.name}: {len(level) + 1} teams reached {best}"
     who = f"team {state.best.team}" if state.best.team else "the head start"
     return f"{state.task.name}: {who} {verb} with {best}"
 
@@ -72,6 +74,19 @@ def _digits(state: RunState) -> int:
     return wording.digits_for(team.best_score for team in state.ranking()[:2])
 
 
+def _level_with_the_best(state: RunState) -> list[int]:
+    """The teams that trail the leader only by a hair."""
+    if not ((best := state.best) and best.team):
+        return []
+    return sorted(
+        team.number
+        for team in state.teams
+        if team.best
+        and not state.board.is_accused(team.best)
+        and wording.differ_by_a_hair(team.best.score, best.score)
+    )
+
+
 def _margin(state: RunState) -> list[str]:
     second = next(iter(state.ranking()[1:]), None)
     if not (state.best and state.best.team and second):
@@ -82,9 +97,11 @@ def _margin(state: RunState) -> list[str]:
         return []
     if not (gap := abs(state.best.score - second.best.score)):
         return [f"Team {second.number} reached the same score, but later."]
+    if level := _level_with_the_best(state):
+        return [f"To ten digits, {wording.teams_named(level)} reached the same score."]
     share = f" ({gap / abs(second.best.score) * 100:.2g}%)" if gap < abs(second.best.score) else ""
     doubt = " Scores vary, so a small lead may be noise." if state.best.varies else ""
-    return [f"That is {gap:.3g}{share} ahead of team {second.number}.{doubt}"]
+    return [f"Team {state.best.team} is {gap:.3g}{share} ahead of team {second.number}.{doubt}"]
 
 
 def _last_gain(state: RunState) -> list[str]:

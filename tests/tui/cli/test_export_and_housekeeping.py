@@ -87,7 +87,7 @@ async def test_the_story_is_one_page_on_which_a_model_s_text_stays_text(raced):
     assert not page.attributes & {"src", "href", "onerror"}
     for expected in (
         "team 2 won with 2",
-        "That is 1 ahead of team 1",
+        "Team 2 is 1 ahead of team 1",
         f"2 invalid answers: Not {HOSTILE}",
         "2 failed calls: broken 17 (it exited with code 3)",
         f"a1: {HOSTILE}",

@@ -190,10 +190,11 @@ async def test_the_end_has_a_readable_score_a_whole_path_and_a_story(tmp_path, m
     path = str(race.folder.path / race.state.best.file)
     async with watching(race, (200, 50)) as pilot:
         await showing(pilot.app, "Best score 0.666667,", path, "Quit")
+        await showing(pilot.app, "Every agent has spent its budget.")
         await pilot.press("c")
         assert pilot.app.clipboard == path
         await pilot.press("enter")
-        await showing(pilot.app, "team 2 won with 0.666667", "That is 0.333 ahead of team 1")
+        await showing(pilot.app, "team 2 won with 0.666667", "Team 2 is 0.333 ahead of team 1")
         await pilot.press("s")
         await until(lambda: [*tmp_path.glob("story-*.html")])
 
@@ -234,6 +235,7 @@ async def test_the_demonstration_explains_itself_and_ends_with_its_story():
         await pilot.press("enter")
         await showing(app, "The best so far", "Each agent starts alone")
         await pilot.press("space", "n")
-        await showing(app, "a new record", label)
+        await showing(app, "the race's best so far", label)
         feed.seek(feed.whole.raced)
-        await showing(app, f"team {feed.whole.best.team} won", label)
+        await showing(app, "4 teams reached 2.635983085", "same score", label)
+        assert "(best known: 2.635983085)" in shown(app)

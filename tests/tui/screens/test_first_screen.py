@@ -35,7 +35,7 @@ async def test_a_newcomer_is_offered_an_example_the_full_form_and_the_demo():
         await pilot.press("escape")
         await showing(app, "Watch the demo")
         await pilot.press("enter")
-        await showing(app, "The idea", "words are scripted")
+        await showing(app, "The idea", "a large hosted model")
 
 
 async def test_a_problem_is_described_drafted_changed_and_ends_on_start(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from teamrace.engine.viewing.pacing import PAUSE_SECONDS, Pacing
 from teamrace.engine.viewing.replay_feed import ReplayFeed
 from teamrace.tui.app import TeamraceApp
 from teamrace.tui.captions import READING_SECONDS, Narrator
+from teamrace.tui.demo import demo_feed
 
 pytestmark = pytest.mark.usefixtures("fresh_home")
 
@@ -63,7 +64,7 @@ async def test_a_caption_tells_one_thing_about_one_team(race):
     assert narrator.caption(race.state, 0, None).headline == "▲ Team 2, a solo agent: a1 scored 1."
     chosen = narrator.caption(race.state, 0, 1)
     assert chosen.headline == "★ Team 1: a2 read post 1, and went from 2.288 to 2.62."
-    assert chosen.detail == "That is a new record. Post 1 was “Mirror it”."
+    assert chosen.detail == "That is the race's best so far. Post 1 was “Mirror it”."
 
     feed = ReplayFeed(race.folder, length=60)
     positions = []
@@ -73,6 +74,14 @@ async def test_a_caption_tells_one_thing_about_one_team(race):
     pauses = [at for at, run in itertools.groupby(positions) if len([*run]) >= READING_SECONDS]
     assert {step.time for step in feed.whole.history} <= set(pauses)
     assert positions[-1] == feed.whole.raced
+
+
+def test_captions_make_nothing_of_a_gain_beyond_the_tenth_digit():
+    state = demo_feed().whole
+    state.teams[1].activity.clear()  # Its last news is a post.
+    assert Narrator().caption(state, 0, 2).detail.startswith("That is level with the race's")
+    state.teams[3].history.pop()
+    assert Narrator().caption(state, 0, 4).headline.endswith("on 2.63598 by a hair.")
 
 
 @pytest.mark.slow
@@ -93,7 +102,7 @@ async def test_a_finished_run_is_presented_in_a_chosen_length(race):
         await showing(app, "Team 1: a2 read post 1, and went from", "Team 2 (solo)")
         await pilot.press("P")
         await showing(app, "Team 1 ★ 2.62")
-        await until(lambda: "That is a new record" not in shown(app))
+        await until(lambda: "That is the race's best so far" not in shown(app))
 
 
 @pytest.mark.slow

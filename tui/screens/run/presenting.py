@@ -11,7 +11,7 @@ from teamrace.tui.screens.run.feed_screen import FeedScreen
 _USUAL_LENGTH = "3m"
 _ABOUT = (
     "The run is replayed from its start, with an opening card, captions and the story. "
-    "To fit the length, it hurries through quiet stretches, and pauses at each record. "
+    "To fit the length, it hurries through quiet stretches, and pauses at each new best. "
     "With no length, it plays at an even speed."
 )
 
