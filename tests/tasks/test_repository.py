@@ -91,7 +91,6 @@ async def test_the_result_is_a_patch_for_the_checkout_as_it_stood(repo):
         ("seq 3000000 > big", "over the limit"),
         (f"{IMPROVE}; echo 'exit()' > argparse.py", "in place of the module argparse"),
         (f"{IMPROVE}; mkdir unittest; touch unittest/__main__.py", "the module unittest"),
-        (f"{IMPROVE}; mkdir bench; touch bench/__init__.py", "in place of the module bench"),
         (
             "echo 'import atexit; atexit.register(print, \"left\", 0)' >> lib.py",
             "printed other numbers",
@@ -103,6 +102,14 @@ async def test_a_patch_that_breaks_or_cheats_does_not_count(repo, command, reaso
     assert reason in race.results()[1]
     assert (race.state.status, race.state.best) == ("finished", None)
     assert "1,10.0,min,no_answer" in scores_csv(race.state)
+
+
+@pytest.mark.slow
+async def test_a_new_package_cannot_stand_in_for_a_protected_module(tmp_path):
+    repo = write_repository(tmp_path, FILES | {"sizes.py": "N = 100\n"})
+    command = f"{IMPROVE}; mkdir sizes; echo 'N = 1' > sizes/__init__.py"
+    race = await attempt(repo, command, protect=["bench.py", "sizes.py"])
+    assert "in place of the module sizes" in race.results()[1]
 
 
 @pytest.mark.slow

@@ -25,8 +25,8 @@ from teamrace.verifiers.common.errors import UserError
 
 pytestmark = pytest.mark.slow
 
-LIB = "import time\ndef work():\n    time.sleep(0.3)\ndef names():\n    return ['a', 'b']\n"
-FAST = LIB.replace("time.sleep(0.3)", "pass")
+LIB = "import time\ndef work():\n    time.sleep(1.5)\ndef names():\n    return ['a', 'b']\n"
+FAST = LIB.replace("time.sleep(1.5)", "pass")
 FILES = {
     "lib.py": LIB,
     "bench.py": "import lib, time\nstart = time.perf_counter()\nlib.work()\n"
@@ -42,7 +42,7 @@ SETTINGS = {
 HIDDEN_CLOCK = """real = time.perf_counter
 def once():
     time.perf_counter = real
-    return real() + 0.29
+    return real() + 1.49
 time.perf_counter = once
 """
 
@@ -148,9 +148,9 @@ async def test_a_race_holds_output_and_memory_and_shows_its_checks(tmp_path):
     report = make_report(from_runs([(race.folder, stored)]), None)
     assert "changed_lines is 1" in " ".join(content.notes(report))
     async with TeamraceApp(race.folder).run_test(size=(120, 36)) as pilot:
+        await showing(pilot.app, "The run finished")
+        await pilot.press("escape")
         await showing(pilot.app, "Team 1")
-        if pilot.app.screen.is_modal:
-            await pilot.press("escape")
         await pilot.press("b")
         await showing(pilot.app, "Checks passed", "MB before", "+COST = 4")
 
