@@ -89,7 +89,10 @@ def faults_of(measured: Measured) -> list[str]:
     if measured.seconds < SHORTEST:
         return [f"{took}, which is too short. Give it more inputs, for about half a second."]
     if measured.busy < _LEAST_BUSY:
-        return [f"{took}, and computes for only {measured.busy:.0%} of that. It must not wait."]
+        return [
+            f"{took}, and computes for only {measured.busy:.0%} of that. It must not wait. If it "
+            "does not, the machine was busy, so submit again."
+        ]
     faults = []
     if measured.smallest_gain > GAIN:
         faults.append(
@@ -144,12 +147,14 @@ async def _run_each(ready: ReadyRepository, folder: Path) -> dict[str, CommandRe
         if ready.task.build:
             result = await sandbox.run(["bash", "-c", ready.task.build], copy, limits, apart=True)
             _require_ok("The build", result)
-        for place in (EDGE_CASES, UNSEEN, INPUTS):
-            shell = ["bash", "-c", running(folder, place)]
-            runs[place] = await sandbox.run(shell, copy, brief, apart=True)
-            _require_ok(f"`bash {RUN} {place}`", runs[place])
-        idle = f'bash {shlex.quote(str(folder / RUN))} "$(mktemp -d)"'
-        runs[""] = await sandbox.run(["bash", "-c", idle], copy, brief)
+        # Other commands give way to any program on the machine, so their times say little.
+        async with sandbox.turn(timed=True) as timing:
+            for place in (EDGE_CASES, UNSEEN, INPUTS):
+                shell = ["bash", "-c", running(folder, place)]
+                runs[place] = await timing.run(shell, copy, brief, apart=True)
+                _require_ok(f"`bash {RUN} {place}`", runs[place])
+            idle = f'bash {shlex.quote(str(folder / RUN))} "$(mktemp -d)"'
+            runs[""] = await timing.run(["bash", "-c", idle], copy, brief)
     return runs
 
 

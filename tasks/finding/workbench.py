@@ -77,7 +77,11 @@ class Workbench:
         return Project(self.folder, [*names, *(str(p.relative_to(self.folder)) for p in programs)])
 
     async def run(self, command: str, seconds: float | None = None) -> CommandResult:
+        """A command that is given `seconds` is a benchmark, and runs as a race would time it."""
         limits = self.ready.task.manifest.limits
-        if seconds:
-            limits = limits.model_copy(update={"seconds": min(seconds, limits.seconds)})
-        return await self._sandbox.run(["bash", "-c", command], self.folder, limits, apart=True)
+        shell = ["bash", "-c", command]
+        if not seconds:
+            return await self._sandbox.run(shell, self.folder, limits, apart=True)
+        limits = limits.model_copy(update={"seconds": min(seconds, limits.seconds)})
+        async with self._sandbox.turn(timed=True) as timing:
+            return await timing.run(shell, self.folder, limits, apart=True)

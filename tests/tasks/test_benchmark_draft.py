@@ -1,14 +1,17 @@
 """Which drafts of a benchmark are accepted."""
 
+import os
 from dataclasses import replace
 
 import pytest
 
-from support.goals import DRAFT
-from support.tasks import write_files
+from support.goals import DRAFT, GOAL, PROJECT
+from support.tasks import write_files, write_repository
+from teamrace.tasks.definition.choice import TaskChoice
 from teamrace.tasks.drafting.benchmark_draft import faults_of_layout
-from teamrace.tasks.drafting.benchmark_trial import Measured, faults_of, summary_of
+from teamrace.tasks.drafting.benchmark_trial import Measured, faults_of, measure, summary_of
 from teamrace.tasks.preparing.profiling.profile import Profile
+from teamrace.verifiers.common.errors import UserError
 
 GOOD = Measured(
     seconds=0.5,
@@ -53,6 +56,16 @@ def test_a_draft_on_which_no_race_could_rest_is_refused(changes, fault):
     assert faults_of(GOOD) == []
     [found] = faults_of(replace(GOOD, **changes))
     assert fault in found
+
+
+@pytest.mark.slow
+async def test_a_draft_is_timed_at_the_priority_of_a_race_s_timings(tmp_path):
+    repo = write_repository(tmp_path, PROJECT)
+    script = "echo niceness $(nice).; exit 1"
+    draft = write_files(tmp_path / "draft", DRAFT | {"seen/run.sh": script})
+    choice = TaskChoice(task=str(repo), goal=GOAL, time_command="true", read_only=[str(draft)])
+    with pytest.raises(UserError, match=rf"niceness {os.nice(0)}\."):
+        await measure(choice, draft)
 
 
 def test_the_summary_claims_no_share_that_was_not_sampled():
