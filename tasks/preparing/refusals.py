@@ -32,6 +32,15 @@ _NETWORK = re.compile(
 _NEEDS_NAMESPACES = re.compile(
     r"SemLock|sem_open|/dev/shm|'/tmp|\.bind\(|socket|listen E|CMakeCache|(?<!em)pty|/proc/self"
 )
+_UNKNOWN_TO_PYTEST = re.compile(r"(?:pytest|__main__\.py): error: unrecognized arguments: (.*)")
+_PYTEST_PLUGINS = {
+    "--(no-)?cov": "pytest-cov",
+    "(-n|--numprocesses|--dist)": "pytest-xdist",
+    "--benchmark": "pytest-benchmark",
+    "--timeout": "pytest-timeout",
+    "--asyncio": "pytest-asyncio",
+}
+"""A project's settings often give pytest the options of these."""
 _LIMIT = re.compile(r"stopped at the (time|memory|disk|output|limit of \d+ processes)")
 _LIMIT_KEYS = {"time": "seconds", "memory": "memory_mb", "disk": "disk_mb", "output": "output_mb"}
 _MOST_HINTS = 3
@@ -64,6 +73,7 @@ def _hints(ready: ReadyTask, sandbox: Sandbox, output: str) -> Iterator[str]:
             yield f"Commands do not get your variable {name}. --env {name} passes it on."
     if module := re.search(r"No module named '?(\w[\w.]*)", output):
         yield _missing_module(ready, module[1].rstrip("."))
+    yield from _missing_plugins(output)
     if _NETWORK.search(output):
         yield (
             "Commands have no network. Download what they need with --setup, as in "
@@ -95,15 +105,26 @@ def _missing_module(ready: ReadyTask, module: str) -> str:
     package = module.partition(".")[0]
     folders = (ready.task.folder / path for path in ready.grants.imports)
     if not any((f / package).is_dir() or (f / f"{package}.py").exists() for f in folders):
-        return (
-            f"That Python has no {package}. Activate the project's environment first, or give "
-            f"--package {package}."
-        )
+        return _missing_package(package)
     if module != package:
         return f"The repository has no {module}. If it is generated, give that step with --build."
     return (
         f"{package} is imported from each copy through PYTHONPATH, which the command has replaced "
         "or ignored. Add to it, as in PYTHONPATH=tests:$PYTHONPATH, and leave out Python's -I."
+    )
+
+
+def _missing_plugins(output: str) -> Iterator[str]:
+    for options in _UNKNOWN_TO_PYTEST.findall(output):
+        for option, plugin in _PYTEST_PLUGINS.items():
+            if re.search(rf"(?<!\S){option}", options):
+                yield _missing_package(plugin)
+
+
+def _missing_package(package: str) -> str:
+    return (
+        f"That Python has no {package}. Activate the project's environment first, or give "
+        f"--package {package}."
     )
 
 

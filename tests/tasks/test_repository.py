@@ -27,6 +27,7 @@ FILES = {
     "old.txt": "old\r\n",
     ".gitignore": "data/\n.venv/\nbuilt\n",
 }
+NO_PLUGIN = "pytest: error: unrecognized arguments: --no-cov-on-fail --cov=lib"
 SETTINGS = {
     "goal": "Lower the cost.",
     "check": "PYTHONPATH=. python tests/test_lib.py",
@@ -271,6 +272,7 @@ async def test_an_environment_that_the_set_up_makes_is_shared_and_imports_the_co
         ({"score": "echo none"}, "printed no number"),
         ({"score": "echo 3 of 4"}, "several numbers.*\n  --metric -2: 3 in"),
         ({"score": "python -c 'import nowhere'"}, "--package nowhere"),
+        ({"check": f"echo {NO_PLUGIN}; exit 4"}, r"--package pytest-cov\.$"),
         ({"score": "nosuchtool"}, "nosuchtool is not on your own PATH"),
         ({"score": "sleep 9", "limits": {"seconds": 0.1}}, "--limit seconds="),
         ({"score": None}, "one way to score"),
