@@ -34,6 +34,8 @@ def read_given(paths: Sequence[str]) -> GivenFiles:
     given = GivenFiles({}, [])
     room = MAX_BYTES
     for path in map(Path, dict.fromkeys(paths)):
+        if not any(file.stat().st_size for file in _files_at(path)):
+            raise UserError(f"{path} holds no data.", "Save it again, or leave it out.")
         for file in _files_at(path):
             name = storable(file.relative_to(path.parent).as_posix()).lstrip(".")
             if name in given.contents:

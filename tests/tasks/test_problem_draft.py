@@ -116,6 +116,8 @@ def test_secrets_do_not_reach_the_model(tmp_path):
         ({"sentence": " "}, "not described"),
         ({"sentence": "items.csv"}, "is a path"),
         ({"paths": ["absent.csv"]}, "no file or folder"),
+        ({"paths": ["items.csv", "empty/export.csv"]}, "export.csv holds no data"),
+        ({"paths": ["empty"]}, "empty holds no data"),
         ({"paths": ["items.csv", "old/items.csv"]}, "Two of the files"),
         ({"out": "old"}, "not an empty folder"),
         ({"out": "items.csv/bag"}, "No folder can be made"),
@@ -124,7 +126,8 @@ def test_secrets_do_not_reach_the_model(tmp_path):
     ],
 )
 def test_a_bad_request_is_refused_before_any_run(tmp_path, monkeypatch, given, message):
-    monkeypatch.chdir(write_files(tmp_path, {"items.csv": "1", "old/items.csv": "2"}))
+    files = {"items.csv": "1", "old/items.csv": "2", "empty/export.csv": ""}
+    monkeypatch.chdir(write_files(tmp_path, files))
     asked = {"sentence": SENTENCE, "paths": [], "out": "bag", "settings": {}} | given
 
     def start():
