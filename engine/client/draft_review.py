@@ -28,6 +28,8 @@ from teamrace.verifiers.verdict import InvalidAnswerError, Verdict, ruling
 
 _EDITED = "edited-draft"
 """The run's subfolder that holds the user's own edits, until they are accepted or passed on."""
+_EXIT_SECONDS = 30
+"""A draft is shown as soon as its run has ended, when its engine may still be closing."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Review:
         self, request: str, name_of: Callable[[str], str], prompter: Prompter
     ) -> Launch:
         """Give the same agent the request and the user's edits. Its draft no longer counts."""
-        lock = self.folder.lock()
+        lock = self.folder.lock(patience=_EXIT_SECONDS)
         try:
             changed, deleted = self._pass_on_edits()
             text = prompts.render(

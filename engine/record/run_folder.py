@@ -34,6 +34,7 @@ COMBINED = "combined"
 
 _LOG, _LOCK = "events.db", "engine.lock"
 _LOCK_TRIES = 20
+_LOCK_PAUSE = 0.01
 _ANOTHER_FOLDER = "Give --out a new or empty folder."
 
 
@@ -209,15 +210,19 @@ class RunFolder:
                 return state
         raise UserError(f"The run in {self.path} has no events.", f"See {self.engine_output}.")
 
-    def lock(self) -> int:
-        """A descriptor that marks the engine as alive for as long as any process holds it."""
+    def lock(self, patience: float = 0) -> int:
+        """A descriptor that marks the engine as alive for as long as any process holds it.
+
+        `patience` is how many seconds to wait for a holder that is about to end.
+        """
         descriptor = os.open(self.lock_file, os.O_CREAT | os.O_RDWR, 0o600)
-        for _ in range(_LOCK_TRIES):  # A viewer holds it for an instant, to see if it is held.
+        # A viewer holds it for an instant, to see if it is held.
+        for _ in range(_LOCK_TRIES + int(patience / _LOCK_PAUSE)):
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self.set_contact(None)
                 return descriptor
-            time.sleep(0.01)
+            time.sleep(_LOCK_PAUSE)
         os.close(descriptor)
         raise self.busy
 
