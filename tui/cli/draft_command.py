@@ -32,7 +32,7 @@ from teamrace.tui.cli.terminal_prompter import TerminalPrompter
 from teamrace.tui.editor import edit_files
 from teamrace.verifiers.common.errors import UserError
 
-_QUESTION = "Press enter to accept, e to edit the files or q to quit. Or say what to change"
+_QUESTION = "Press enter to {}, e to edit the files or q to quit. Or say what to change"
 _ACCEPT = ("", "a", "y", "yes", "ok", "accept")
 _EDIT = ("e", "edit")
 _QUIT = ("q", "quit", "n", "no")
@@ -57,6 +57,10 @@ def draft(sentence: str, paths: tuple[str, ...], out: str, file: Path | None, **
     headless = flags.pop("headless")
     as_json = flags.pop("as_json")
     order = order_problem(sentence, paths, out)
+    if " " not in sentence and paths and not os.path.lexists(order.paths[0]):
+        raise UserError(
+            f"There is no file or folder {paths[0]}.", "Put the whole description in quotes."
+        )
     config = draft_config(order, given_settings(flags), flag_name, file)
     launch = prepare_draft(config, TerminalPrompter(may_ask=output.has_terminal() and not yes))
     finish_draft(RunFolder(launch.folder), launch, is_unasked=yes or headless, as_json=as_json)
@@ -128,7 +132,10 @@ def _ask_about(review: Review) -> Draft | Launch:
         output.warn(f"{review.unfinished('Your change is not made.')} This is the draft before it.")
     output.say(f"\n{review.verdict.feedback}\n")
     while True:
-        reply = click.prompt(_QUESTION, default="", show_default=False).strip()
+        question = _QUESTION.format(
+            "accept" if review.verdict.valid else "accept it though it fails"
+        )
+        reply = click.prompt(question, default="", show_default=False).strip()
         if reply.lower() in _QUIT:
             output.say(
                 f"Nothing was written. Come back: {wording.command('resume', review.folder)}"

@@ -86,5 +86,7 @@ class DraftLines(ProgressLines):
             super().__call__(state, event)
         clock = wording.clock(state.elapsed())
         for line in state.teams[0].activity:
-            if line.seq == event.seq and line.score is None:  # A summary follows one that passes.
-                output.tell(f"{clock} {wording.headline(line)} {line.text}")
+            if line.seq == event.seq and line.kind != "valid":  # Its summary follows.
+                # A refusal is told whole, since its end may name what only the user can change.
+                text = event.feedback if isinstance(event, events.VerdictGiven) else line.text
+                output.tell(f"{clock} {wording.headline(line)} {text}")

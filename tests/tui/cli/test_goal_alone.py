@@ -111,6 +111,7 @@ def test_an_agent_writes_the_benchmark_and_racers_never_see_its_twin(tmp_path, f
     assert "zebra" not in json.dumps(server.bodies[4:])
     assert "changes output that must stay the same" in said[6]
     printed = capsys.readouterr()
+    assert "The draft is not accepted yet.\n- " in printed.err
     assert "It parses six rows." in printed.err
     assert "/unseen" in printed.err
     assert json.loads(printed.out)["status"] == "finished"
