@@ -41,6 +41,8 @@ SIGNS: dict[Kind, str] = {
     "note": "–",
 }
 RUN_COLUMNS = ("run", "status", "best", "time", "started", "teams", "task")
+PASSED = "passed"
+"""It stands in place of a draft's score, which is the same for all that pass."""
 RESCORE_COLUMNS = ("submission", "before", "now", "")
 MARKS = {"ok": "✓", "warning": "!", "problem": "✗"}
 _RANKS = {"team_best": "team best", "run_best": "new best"}
@@ -354,7 +356,7 @@ def run_row(entry: Entry) -> tuple[str, ...]:
     return (
         entry.folder.handle,
         state.phase,
-        score(state.best_score),
+        PASSED if state.config.drafting and state.best else score(state.best_score),
         clock(state.raced),
         time.strftime("%b %d %H:%M", time.localtime(state.began)),
         shape(state.config),

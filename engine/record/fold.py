@@ -165,7 +165,10 @@ def _fold_team_event(state: RunState, team: TeamState, event: events.AnyEvent) -
         case _ if event.agent:
             _fold_agent_event(state, team, team.agents[event.agent - 1], event)
     fold_progress(team, event, is_gain=rank is not None)
-    _note_activity(team, event, rank, score)
+    if state.config.drafting:  # A draft only passes or fails.
+        _note_activity(team, event)
+    else:
+        _note_activity(team, event, rank, score)
 
 
 def _note_activity(

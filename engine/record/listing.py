@@ -35,7 +35,7 @@ class Entry:
             "status": state.phase if state else "unreadable",
             "reason": state.reason if state else self.fault,
             "task": state and state.task.name,
-            "best": state and state.best_score,
+            "best": state.best_score if state and not state.config.drafting else None,
             "started": state and state.began,
             "seconds": state and state.raced,
             "from": state and state.parent and state.parent.model_dump(include=_OF_A_PARENT),

@@ -38,6 +38,8 @@ class Submit(AgentTool):
             # If the time runs out meanwhile, the answer is still stored, and so is judged.
             submission, answer = await finish_anyway(self._store(call), _STORING_SECONDS)
             verdict = await workspace.submissions.conclude(submission, answer, None)
+        if workspace.task.IS_DRAFT and verdict.valid:
+            return verdict.feedback  # It is the summary. A draft's score means nothing.
         return prompts.render("verdict", verdict=verdict, best=workspace.best_score)
 
     async def _store(self, call: CallContext) -> tuple[Submission, bytes]:

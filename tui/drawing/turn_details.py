@@ -10,7 +10,7 @@ from teamrace.tui.drawing import prose
 from teamrace.tui.themes import Palette
 
 
-def turn_row(number: int, turn: Turn, doing: str) -> Text:
+def turn_row(number: int, turn: Turn, doing: str, *, is_draft: bool) -> Text:
     if not turn.event:
         return Text(f"{number:>3} {'‖ paused' if doing == 'paused' else '✎ next'}")
     sign, words = "›", " ".join(call.name for call in turn.event.reply.calls) or "no call"
@@ -18,9 +18,8 @@ def turn_row(number: int, turn: Turn, doing: str) -> Text:
         if isinstance(effect, events.ToolResult) and effect.fault is not None:
             sign = "!"
         elif isinstance(effect, events.VerdictGiven) and effect.stage != "unseen":
-            sign, words = (
-                ("✓", wording.score(effect.score)) if effect.valid else ("✗", effect.outcome)
-            )
+            result = wording.PASSED if is_draft else wording.score(effect.score)
+            sign, words = ("✓", result) if effect.valid else ("✗", effect.outcome)
     return prose.plain(f"{number:>3} {sign} {' '.join(words[:80].split())}")
 
 

@@ -62,7 +62,10 @@ class TeamPane(Widget):
         assert feed.state
         leads = bool(feed.state.best and feed.state.best.team == team.number)
         words, self._digits = team_summary.doing(feed, team), len(str(team.spec.size))
-        frame = (team.number, wording.team_score(team), wording.marks(team), team.node)
+        score = wording.team_score(team)
+        if feed.state.config.drafting and team.best:
+            score = wording.PASSED
+        frame = (team.number, score, wording.marks(team), team.node)
         key = (frame, leads, words, chosen, self.size, self.app.theme)
         before, self._lines = self._lines, self._lines_for(feed, team, words)
         if key == self._shown:  # While agents write, most of the pane stays as it is.
@@ -83,7 +86,7 @@ class TeamPane(Widget):
                 f"bold {palette_of(self.app).team(team.number)}",
             ),
             (" ★ ", "$accent") if leads else (" · ", "$secondary"),
-            wording.team_score(team),
+            score,
             (wording.marks(team), "$warning"),
         )
         self.border_subtitle = Content(wording.harmless(f"{team.node} ".lstrip())) + _dots(words)

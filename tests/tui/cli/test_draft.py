@@ -11,6 +11,10 @@ import teamrace as api
 from support.drafts import DRAFT, ITEMS, SCORER, SENTENCE, SUBMIT, write_items, writing
 from support.mock_server import mock_server
 from support.processes import TEAMRACE, teamrace
+from teamrace.engine.record.listing import list_runs
+from teamrace.tui.cli.draft_command import draft
+from teamrace.tui.wording import run_row
+from teamrace.verifiers.common.errors import UserError
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fresh_home")]
 
@@ -32,11 +36,19 @@ def test_what_fails_goes_back_and_a_spent_draft_is_resumed(tmp_path):
     assert result["summary"].startswith("Maximised: The value in the bag\nThe starter scores 14.5.")
     assert "The bag is too heavy: The bag weighs 11 kg." in result["summary"]
     assert items.read_bytes() == (tmp_path / "bag/input/items.csv").read_bytes() == ITEMS
+    (entry,) = list_runs()
+    assert entry.as_json()["best"] is None
+    assert run_row(entry)[1:3] == ("finished", "passed")
 
     (tmp_path / "bag/task.md").write_text("Mine now.")
     again = teamrace("resume", result["run"])
     assert "not an empty folder" in again.stderr
     assert (tmp_path / "bag/task.md").read_text() == "Mine now."
+
+
+def test_a_description_without_quotes_is_not_taken_for_paths():
+    with pytest.raises(UserError, match="folder the\\. Put the whole description in quotes"):
+        draft.main([*SENTENCE.split(), "--out", "bag"])
 
 
 def test_on_a_terminal_the_user_edits_asks_for_a_change_and_accepts(tmp_path):

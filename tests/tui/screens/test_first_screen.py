@@ -1,5 +1,6 @@
 """The three ways in, and the form that they end on."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -10,6 +11,7 @@ from support.mock_server import mock_server
 from support.screens import form_app, showing, shown, type_in
 from support.scripted import Race
 from support.tasks import write_files, write_task
+from teamrace.engine.record.listing import latest_run
 from teamrace.tui.app import TeamraceApp
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("fresh_home")]
@@ -57,10 +59,16 @@ async def test_a_problem_is_described_drafted_changed_and_ends_on_start(tmp_path
             await pilot.press("enter")
             await showing(app, "Maximised: The value in the bag", "The starter scores 14.5")
             await type_in(pilot, "Start from the tent")
-            await pilot.press("enter")
+            with open(latest_run().lock(patience=60)):  # An engine that is slow to close holds it.
+                await pilot.press("enter")
+                await asyncio.sleep(1)
             await showing(app, "The starter scores 30")
             await pilot.press("escape")
-            await showing(app, "turn 4", "Start from the tent")
+            await showing(app, "turn 4", "Start from the tent", "4 ✓ passed")
+            assert "The score is" not in shown(app)
+            await pilot.press("escape")
+            await showing(app, "Team 1 ★ passed", "a1 ✓ ")
+            assert "best" not in shown(app).lower()
             await pilot.press("r")
             await showing(app, "Is this your problem?")
             await pilot.press("ctrl+e")

@@ -129,8 +129,10 @@ class AgentScreen(RunScreen):
         contexts = self._agent.contexts
         place = f"context {contexts - self._older} of {contexts}"
         rows.border_subtitle = place if contexts > 1 else ""
+        doing = self._agent.doing
+        is_draft = bool(self.state.config.drafting)
         rows.show(
-            [(n, turn_row(n, turn, self._agent.doing)) for n, turn in self._turns.items()],
+            [(n, turn_row(n, turn, doing, is_draft=is_draft)) for n, turn in self._turns.items()],
             follow=True,
         )
         for holder in (n for n, turn in self._turns.items() if wanted and turn.holds(wanted)):

@@ -128,6 +128,7 @@ class LiveScreen(RunScreen):
     def begin(self) -> None:
         """It is called once, when the run is first shown."""
         self._greet()
+        self.query_one("#standings").display = not self.state.config.drafting
         if self.state.config.debug or self.state.config.drafting:
             self.open("agent")
         elif self.state.config.is_comparison:
