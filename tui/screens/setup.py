@@ -157,6 +157,8 @@ class SetupScreen(Screen[None]):
             self._machine_error = None
         except UserError as error:
             self._machine_error = error
+        if not self.app.is_running:  # The form's fields are being removed.
+            return
         problem = self._machine_error or (self._machine and self._machine.gpu_problem)
         is_lasting = problem and not setup_status.under_way()
         self.query_one(Banner).show([str(problem)] if is_lasting else [], loud=True)
@@ -174,7 +176,7 @@ class SetupScreen(Screen[None]):
     @on(Select.Changed)
     @work(exclusive=True, group="outlook")
     async def _show_outlook(self) -> None:
-        if not self._is_painted:
+        if not (self._is_painted and self.app.is_running):
             return
         from teamrace.tui.screens.outlook import Outlook, outlook
 
