@@ -23,6 +23,7 @@ from teamrace.engine.client.run_handle import RunFailedError
 from teamrace.engine.config.run_config import RunConfig
 from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.run.engine_start import Launch, run_here
+from teamrace.tasks.finding.chosen_commands import as_flags
 from teamrace.tui import wording
 from teamrace.tui.cli import output
 from teamrace.tui.cli.flags import flag_name, flags_of_keys, given_settings
@@ -35,6 +36,7 @@ from teamrace.verifiers.common.errors import UserError
 _QUESTION = "Press enter to {}, e to edit the files or q to quit. Or say what to change"
 _ACCEPT = ("", "a", "y", "yes", "ok", "accept")
 _EDIT = ("e", "edit")
+_GRANTS = ("packages", "setup", "read_only", "env", "gpu")
 _QUIT = ("q", "quit", "n", "no")
 
 
@@ -91,15 +93,21 @@ def finish_draft(
         sys.exit(0)
     if not may_ask:
         output.say(f"{written.summary}\n")
-    config = folder.state().config
-    words = ["teamrace", "run", str(written.path)]
-    if config.drafting and config.drafting.kind == "benchmark":
-        words[2:] = [*config.drafting.paths, "--goal", config.drafting.sentence]
+    output.say(f"Wrote: {written.path}\nSpent: {wording.spending(written.run.usage)}")
+    output.say(f"Race:  {race_command(folder.state().config, written.path)}")
+    sys.exit(0)
+
+
+def race_command(config: RunConfig, written: Path) -> str:
+    """The command that races on an accepted draft. Grants are never saved, so it repeats them."""
+    words = [str(written)]
+    if (order := config.drafting) and order.kind == "benchmark":
+        grants = {key: value for key, value in order.race.items() if key in _GRANTS and value}
+        words = [*order.paths, "--goal", order.sentence]
+        words += [word for flag in as_flags(grants) for word in flag]
     words += [word for server in config.server for word in ("--server", server)]
     words += ["--model", config.model] if config.model else []
-    output.say(f"Wrote: {written.path}\nSpent: {wording.spending(written.run.usage)}")
-    output.say(f"Race:  {shlex.join(words)}")
-    sys.exit(0)
+    return shlex.join(["teamrace", "run", *words])
 
 
 def draft_benchmark(

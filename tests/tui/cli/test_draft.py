@@ -11,8 +11,10 @@ import teamrace as api
 from support.drafts import DRAFT, ITEMS, SCORER, SENTENCE, SUBMIT, write_items, writing
 from support.mock_server import mock_server
 from support.processes import TEAMRACE, teamrace
+from teamrace.engine.client.new_draft import draft_config
 from teamrace.engine.record.listing import list_runs
-from teamrace.tui.cli.draft_command import draft
+from teamrace.tasks.definition.draft_order import DraftOrder
+from teamrace.tui.cli.draft_command import draft, race_command
 from teamrace.tui.wording import run_row
 from teamrace.verifiers.common.errors import UserError
 
@@ -49,6 +51,14 @@ def test_what_fails_goes_back_and_a_spent_draft_is_resumed(tmp_path):
 def test_a_description_without_quotes_is_not_taken_for_paths():
     with pytest.raises(UserError, match="folder the\\. Put the whole description in quotes"):
         draft.main([*SENTENCE.split(), "--out", "bag"])
+
+
+def test_the_command_to_race_on_a_benchmark_repeats_what_was_granted(tmp_path):
+    race = {"task": "/repo", "packages": ["pytest-cov"], "setup": "make deps", "teams": 2}
+    order = DraftOrder(kind="benchmark", sentence="faster", paths=["/repo"], out="/out", race=race)
+    assert race_command(draft_config(order, {}, str), tmp_path) == (
+        "teamrace run /repo --goal faster --package pytest-cov --setup 'make deps'"
+    )
 
 
 def test_on_a_terminal_the_user_edits_asks_for_a_change_and_accepts(tmp_path):
