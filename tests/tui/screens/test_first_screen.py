@@ -57,12 +57,13 @@ async def test_a_problem_is_described_drafted_changed_and_ends_on_start(tmp_path
             await type_in(pilot, str(write_items(tmp_path)))
             app.screen.query_one("#server", Input).value = server.url
             await pilot.press("enter")
+            await showing(app, "Is this your problem?")  # The transcript has the summary too.
             await showing(app, "Maximised: The value in the bag", "The starter scores 14.5")
             await type_in(pilot, "Start from the tent")
             with open(latest_run().lock(patience=60)):  # An engine that is slow to close holds it.
                 await pilot.press("enter")
                 await asyncio.sleep(1)
-            await showing(app, "The starter scores 30")
+            await showing(app, "Is this your problem?", "The starter scores 30")
             await pilot.press("escape")
             await showing(app, "turn 4", "Start from the tent", "4 ✓ passed")
             assert "The score is" not in shown(app)
