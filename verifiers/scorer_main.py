@@ -91,7 +91,10 @@ def judge(scorer: str, question: dict[str, Any]) -> dict[str, object]:
 
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if frame.filename != __file__]
-        cause = "".join(traceback.format_exception_only(error))
+        lines = traceback.format_exception_only(error)
+        if isinstance(error, SyntaxError):
+            lines.insert(0, lines.pop())  # Python puts its name after its place.
+        cause = "".join(lines)
         trace = f"{cause}{''.join(traceback.format_list(own[-6:]))}"
         return {"outcome": at_fault, "feedback": f"The scorer raised {trace}"}
 

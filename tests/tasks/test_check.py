@@ -70,7 +70,7 @@ async def test_what_is_wrong_is_explained(tmp_path, files, status, finding):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"score.py": "def score(:"}, "SyntaxError"),
+        ({"score.py": "def score(:"}, "The scorer raised SyntaxError"),
         ({"task.toml": 'goal = "min"\nfloor = 0', **STARTER}, "The floor, 0, beats"),
         ({"task.toml": COMMAND, "starter/answer.txt": "", "s.sh": "pyhton x"}, "not found"),
     ],
