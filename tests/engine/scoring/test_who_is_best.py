@@ -65,7 +65,7 @@ async def test_a_head_start_stays_the_best_until_a_team_beats_it(tmp_path):
     assert "run_best" not in [line.kind for line in state.teams[0].activity]
     page = story_page(story_of(second.folder, state))
     assert "Team 1 came closest, with 23" in page
-    assert "<pre>40</pre>" in page
+    assert "&#34;value&#34;: 40" in page
     assert json.loads(teamrace("export", second.folder.path, "--best").stdout) == {"value": 40}
     teamrace("export", second.folder.path, "--files", tmp_path / "files")
     assert [file.read_text() for file in (tmp_path / "files").iterdir()] == ['{"value": 40}']

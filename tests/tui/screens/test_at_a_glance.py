@@ -34,7 +34,10 @@ def playing(turns):
 @contextlib.asynccontextmanager
 async def watching(race, size=(80, 24)):
     async with TeamraceApp(race.folder).run_test(size=size, notifications=True) as pilot:
-        await showing(pilot.app, "Team 1")
+        # The result may cover the panes.
+        await until(
+            lambda: any(text in shown(pilot.app) for text in ("Team 1", "The run finished"))
+        )
         yield pilot
 
 
