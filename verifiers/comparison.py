@@ -120,6 +120,13 @@ class Comparison:
         value, low, high = ends
         return Gain(value=value, low=low, high=high, is_ratio=self.is_ratio, pairs=len(self.pairs))
 
+    @property
+    def seems_to_gain(self) -> bool:
+        """Whether the best guess is a gain that matters, however unsure that guess is."""
+        mean, error, _ = self._estimate()
+        error_at_cap = error * math.sqrt(len(self.pairs) / self.cap)
+        return mean > max(error_at_cap, LEAST_GAIN if self.is_ratio else 0)
+
     def bounds(self, risk: float) -> tuple[float, float]:
         """The true gain lies beyond each with that chance. A ratio is given as its logarithm."""
         mean, error, freedom = self._estimate()

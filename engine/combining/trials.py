@@ -17,6 +17,8 @@ from teamrace.verifiers.verifier import Measure
 
 ROUNDS = 10
 """The size of a gain is taken from at least this many pairs of runs, unless they are slow."""
+_DOUBT_FACTOR = 4
+"""A commit's gain gets up to this many times as many pairs, while its interval includes no gain."""
 _STEADY_ROUNDS = 2
 """Scores that did not vary in the race are taken as exact if this many pairs agree."""
 
@@ -54,6 +56,11 @@ class Trials:
         """How long the runs take from which the size of a gain is found."""
         baseline = self.judge.baseline
         rounds = self._rounds if baseline.needs_confirming else _STEADY_ROUNDS
+        done = [
+            (t.seconds, t.measurement.gain.pairs) for t in self._known.values() if t.measurement
+        ]
+        if pairs := sum(count for _, count in done):  # The race may have had a busier machine.
+            return rounds * sum(seconds for seconds, _ in done) / pairs
         return 2 * rounds * baseline.seconds
 
     def recall(self, patch: bytes, rival: bytes, question: Question) -> Trial | None:
@@ -99,7 +106,7 @@ class Trials:
         for number, patch in enumerate(patches):
             if patch == patches[-1] and not before:
                 return {number: whole}
-            if patch != before and (found := (await self.ask(patch, before, "size")).measurement):
+            if patch != before and (found := (await self.ask(patch, before, "share")).measurement):
                 gains[number] = found.gain
                 before = patch
         if before != patches[-1]:
@@ -143,7 +150,16 @@ class Trials:
                 continue
             gains = for_gain.outcome
             loses = for_loss.outcome
+            if question == "costs" and loses == "lost" and for_loss.seems_to_gain:
+                # Noise must not cost the union a real gain, so a change stays while in doubt.
+                loses = "won" if len(pairs) >= for_loss.cap else None
             asked = {"gains": gains, "costs": loses, "final": gains and loses}.get(question, True)
+            if (
+                question == "share"
+                and len(pairs) >= self._rounds
+                and for_gain.bounds(0.025)[0] <= 0
+            ):
+                asked = len(pairs) >= _DOUBT_FACTOR * self._rounds
             is_settled = question in ("gains", "costs") and gains and loses
             if asked and (is_settled or len(pairs) >= self._rounds):
                 break

@@ -7,14 +7,15 @@ from teamrace.engine.frozen import Frozen
 from teamrace.verifiers.checks import Check
 from teamrace.verifiers.comparison import Gain
 
-Question = Literal["passes", "gains", "costs", "size", "final"]
+Question = Literal["passes", "gains", "costs", "size", "share", "final"]
 """What a trial finds out about a patch, beside its rival.
 
 - **passes**: only whether it is valid. It is not compared.
 - **gains**: whether it is clearly better.
 - **costs**: whether it is clearly worse.
 - **size**: about how much better it is, from a few pairs of runs.
-- **final**: all three.
+- **share**: the same for one commit, with more pairs while no gain shows.
+- **final**: whether it is better or worse, and by how much.
 """
 Finding = Literal["better", "same", "worse", "invalid"]
 Omission = Literal["clash", "no_gain", "fails", "idle", "untried"]
@@ -78,6 +79,11 @@ class Words(Frozen):
 
     title: str = ""
     text: str = ""
+    """It has a line for each paragraph, and for each item of a list."""
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [each for each in (self.title, *self.text.split("\n")) if each]
 
 
 class Commit(Frozen):

@@ -1,6 +1,7 @@
 """The search finds the best union in few comparisons. Scores here come from a table."""
 
 import contextlib
+import itertools
 import math
 import os
 import random
@@ -97,8 +98,8 @@ async def test_losses_that_are_each_too_small_to_see_cannot_add_up():
     assert len(search.kept) == 8
 
 
-async def compared(ours, theirs, question, noise=0.02):
-    """The finding of a real trial, in which two functions give the timings."""
+def trials_of(ours, theirs, noise=0.02):
+    """Real trials, in which two functions give the timings."""
 
     @contextlib.asynccontextmanager
     async def prepared(patch):
@@ -109,8 +110,11 @@ async def compared(ours, theirs, question, noise=0.02):
 
     task = SimpleNamespace(manifest=SimpleNamespace(goal="min"))
     baseline = Baseline(scores=[1 - noise, 1, 1 + noise], timed=True, seconds=0.1)
-    trials = Trials(Judge(task, SimpleNamespace(prepared=prepared), baseline), [], lambda _: None)
-    return (await trials.ask(b"patch", b"", question)).finding
+    return Trials(Judge(task, SimpleNamespace(prepared=prepared), baseline), [], lambda _: None)
+
+
+async def compared(ours, theirs, question, noise=0.02):
+    return (await trials_of(ours, theirs, noise).ask(b"patch", b"", question)).finding
 
 
 async def test_a_few_stalls_at_the_start_do_not_make_a_union_worse():
@@ -122,6 +126,23 @@ async def test_a_few_stalls_at_the_start_do_not_make_a_union_worse():
         "final",
     )
     assert finding != "worse"
+
+
+@pytest.mark.parametrize(("without", "finding"), [(1.04, "worse"), (1, "same")])
+async def test_noise_does_not_drop_a_small_gain_or_keep_a_useless_change(without, finding):
+    chance = random.Random(0)
+    noise = (sign * chance.uniform(0.19, 0.21) for sign in itertools.cycle([-1, 1]))
+    rivals = (lambda: without * math.exp(next(noise)), lambda: chance.gauss(1, 0.001))
+    assert await compared(*rivals, "costs") == finding
+
+
+async def test_a_commit_is_measured_until_its_gain_shows_and_that_corrects_the_estimate():
+    chance = random.Random(0)
+    noise = (sign * chance.uniform(0.09, 0.11) for sign in itertools.cycle([-1, 1]))
+    trials = trials_of(lambda: 0.92 * math.exp(next(noise)), lambda: chance.gauss(1, 0.001))
+    trial = await trials.ask(b"patch", b"", "share")
+    assert trial.measurement.gain.low > 1
+    assert trials.least_seconds == pytest.approx(10 * trial.seconds / trial.measurement.gain.pairs)
 
 
 async def simulate(seed, noise):
