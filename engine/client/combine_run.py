@@ -275,7 +275,8 @@ class _Combiner:
     def _words_on(self, change: Change) -> Words:
         author = Author(self._folder, self._sources[change.source])
         added = (line for edit in change.edits for line in edit.added)
-        words = author.about(change.places or [os.path.basename(change.file)], added)
+        names = [place.rpartition(".")[2] for place in change.places]
+        words = author.about(names or [os.path.basename(change.file)], added)
         is_only_one = sum(not each.is_idle for each in self._teams[change.source]) == 1
         return author.about_all() if is_only_one and words == Words() else words
 

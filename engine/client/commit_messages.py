@@ -21,7 +21,7 @@ def commit_messages(state: RunState, proposal: Proposal) -> list[str]:
     messages = []
     for commit, share in zip(proposal.commits, shares, strict=True):
         subject = subject_of(state, proposal, commit)
-        said = [text for text in (commit.words.title, commit.words.text) if text != subject]
+        said = [text for text in commit.words.paragraphs if text != subject]
         gain = f"Gain: {commit.gain}"
         if len(shares) > 1:
             gain += f", which is {share:.0%} of the branch's"
@@ -29,8 +29,11 @@ def commit_messages(state: RunState, proposal: Proposal) -> list[str]:
             before, after = proposal.measurement.before, proposal.measurement.after
             gain += f". Score: {after.score:.6g}, from {before.score:.6g}"
         author = f"A model wrote this change, for {change_words.whose(commit.places)} of a race."
-        paragraphs = [*map(_inert, filter(None, said)), f"{gain}. {author}"]
-        body = (textwrap.fill(each, _WIDTH, break_long_words=False) for each in paragraphs)
+        paragraphs = [*map(_inert, said), f"{gain}. {author}"]
+        body = (
+            textwrap.fill(each, _WIDTH, break_long_words=False, break_on_hyphens=False)
+            for each in paragraphs
+        )
         messages.append("\n\n".join([_inert(subject), *body]))
     return messages
 

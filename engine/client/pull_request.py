@@ -75,10 +75,12 @@ def _changes(proposal: Proposal) -> Iterator[str]:
             text = f"It gains {commit.gain} over its parent, which is {share:.0%} of the whole."
         else:
             text = f"It changes {heading}."
-        said = [textwrap.fill(each, _WIDTH) for each in (commit.words.title, commit.words.text)]
-        if any(said):
+        said = [
+            textwrap.fill(each, _WIDTH, break_on_hyphens=False) for each in commit.words.paragraphs
+        ]
+        if said:
             yield f"{text} {author} explained it in these words, which nobody has checked:"
-            yield block("\n\n".join(filter(None, said)))
+            yield block("\n\n".join(said))
         else:
             yield f"{text} {author} did not explain it."
 

@@ -18,9 +18,13 @@ _LEAST_LINE = 12
 _TURNS_READ = 500
 _HEADLINE = re.compile(
     r"((?:Add|Avoid|Cache|Compile|Hoist|Inline|Let(?! me| us|')|Make|Move|Precompute|Remove|Replace"
-    r"|Reuse|Skip|Speed|Use) [^.:]{8,60})\.(?: |$)"
+    r"|Reuse|Skip|Speed|Use) [^.:\n]{8,67})\.(?:\s|$)"
 )
 """A first sentence that can serve as the subject of a commit."""
+_BETWEEN_PARTS = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )")
+"""It lies between two paragraphs, or before an item of a list."""
+_BULLET = re.compile(r"\s*(?:[-*]|\d+\.) ")
+_CODE_BLOCK = re.compile(r"^ *```.*?^ *``` *$", re.M | re.S)
 
 
 class Author:
@@ -79,14 +83,20 @@ def _count_written(turn: events.Turn, lines: set[str]) -> int:
 
 def _on(naming: re.Pattern[str], text: str) -> str:
     """The paragraphs and the items of a list that name the change."""
-    return "\n".join(filter(naming.search, re.split(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )", text)))
+    parts = filter(naming.search, _parts(text))
+    return "\n\n".join(
+        part[bullet.end() :] if (bullet := _BULLET.match(part)) else part for part in parts
+    )
+
+
+def _parts(text: str) -> list[str]:
+    """Each paragraph or item, as one line. Blocks of code are left out, since the diff has it."""
+    parts = _BETWEEN_PARTS.split(_CODE_BLOCK.sub("", text))
+    return [" ".join(part.split()) for part in parts if re.search(r"\w", part)]
 
 
 def _words(text: str, title: str = "") -> Words:
-    def line(text: str) -> str:
-        return storable(shorten(" ".join(text.split()), _LONGEST))
-
-    text = line(text)
+    text = storable(shorten("\n".join(_parts(text)), _LONGEST))
     if not title and (headline := _HEADLINE.match(text)):
         return Words(title=headline[1], text=text[headline.end() :])
-    return Words(title=line(title), text=text)
+    return Words(title=storable(shorten(" ".join(title.split()), _LONGEST)), text=text)

@@ -20,6 +20,8 @@ _KEYWORD = re.compile(
     rb"(?:def|class|fn|func|function|struct|enum|trait|impl|type|interface|#define) +"
     rb"(?:\([^)]*\) *)?([A-Za-z_]\w*)"
 )
+_PROSE = re.compile(rb"\s+(?:class|function|type|interface) +\w+(?:[.,]| +[A-Za-z`])[^{;]*$")
+"""A line of a docstring may begin with a keyword, as in "function that takes a value"."""
 _AT_THE_MARGIN = re.compile(rb"(?=[A-Za-z_])[\w *&<>]*?\b([A-Za-z_]\w*) *[=(:\[]")
 _ASSIGNMENT = re.compile(rb"(?:[A-Za-z_]+ +)*([A-Za-z_]\w*) *(?::[^=]+)?=[^=]")
 _ATTRIBUTE = re.compile(rb"\s*(?:self|this)\.(\w+) *(?::[^=]+)?=[^=]")
@@ -42,7 +44,9 @@ def assigned_name(line: bytes) -> bytes | None:
 
 def opened_name(line: bytes) -> bytes | None:
     """The function, class or constant whose definition begins on that line."""
-    found = None if is_import(line) else _KEYWORD.match(line) or _AT_THE_MARGIN.match(line)
+    if is_import(line) or _PROSE.match(line):
+        return None
+    found = _KEYWORD.match(line) or _AT_THE_MARGIN.match(line)
     return found[1] if found else None
 
 

@@ -141,8 +141,16 @@ def _surroundings(edit: Edit, lines: Lines) -> tuple[int | None, bytes | None]:
         candidates = range(edit.start if edit.removed else edit.start - 1, -1, -1)
     for at in candidates:
         if name := code_names.opened_name(lines[at]):
-            return at, name
+            return at, _class_around(lines, at) + name
     return -1, None
+
+
+def _class_around(lines: Lines, at: int) -> bytes:
+    """A method's name is given as `Class.method`."""
+    outer = next((line for line in lines[at::-1] if line[:1].isalpha()), b"")
+    if lines[at][:1].isspace() and b"class" in outer.split()[:3]:
+        return name + b"." if (name := code_names.opened_name(outer)) else b""
+    return b""
 
 
 def _is_outer(lines: list[bytes]) -> bool:

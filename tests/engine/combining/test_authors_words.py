@@ -19,6 +19,14 @@ LOG = [
     turn("Cache the compiled pattern. It was built on each call.", "echo '_A = re.compile(a)'"),
     turn("Two more gains:\n- sort needs no copy\n- load reads once"),
     turn("Submitting now."),
+    events.Post(
+        team=1,
+        agent=1,
+        id=2,
+        title="A quicker scan",
+        body="It reads\nonce.\n- no copy\n- no list\n\n---\n\n```py\nscan()\n\nx\n```\nTry it.",
+        author_best=None,
+    ),
     events.Post(team=1, id=1, title="Try parse", body="A person's hint.", author_best=None),
 ]
 
@@ -32,7 +40,8 @@ LOG = [
             "Cache the compiled pattern",
             "It was built on each call.",
         ),
-        ("sort", b"x\n", "", "- sort needs no copy"),
+        ("sort", b"x\n", "", "sort needs no copy"),
+        ("scan", b"x\n", "A quicker scan", "It reads once.\n- no copy\n- no list\nTry it."),
         ("other", b"x\n", "", ""),
     ],
 )

@@ -106,6 +106,14 @@ def test_edits_that_need_each_other_stay_together(replacements, places):
     assert [change.places for change in changes(*replacements)] == places
 
 
+def test_a_method_is_named_with_its_class_and_no_docstring_names_a_change():
+    text = (
+        'class A:\n    def b():\n        """Take a\n        function that adds."""\n        pass\n'
+    )
+    (change,) = changes(("pass", "return"), text=text)
+    assert change.places == ("A.b",)
+
+
 def test_in_go_an_import_goes_with_its_use_and_with_its_last_use():
     swap = [('"fmt"', '"strconv"'), ("fmt.Sprint", "strconv.Itoa")]
     one, other = changes(*swap, ("return strings.ToLower(s)", "return strings.Title(s)"), text=GO)
