@@ -1,5 +1,6 @@
 """Take a best answer out of a run: as it is, as the files that made it, or ready to merge."""
 
+import contextlib
 import io
 import shutil
 import tarfile
@@ -15,9 +16,10 @@ from teamrace.engine.client.prompter import Prompter
 from teamrace.engine.client.proposal import propose, repository_of
 from teamrace.engine.client.pull_request import pull_request
 from teamrace.engine.client.whole_folder import whole_folder
+from teamrace.engine.combining.trials import hash_of
 from teamrace.engine.record.kept_files import KeptFiles, list_name
 from teamrace.engine.record.results import best_of
-from teamrace.engine.record.run_folder import RunFolder
+from teamrace.engine.record.run_folder import COMBINED, RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.verifiers.common.errors import UserError
@@ -55,13 +57,26 @@ def export_proposal(
     repository = repository_of(state)
     if branch is not None:  # It is asked now, since measuring may take long.
         require_free(repository, branch, head_of(repository))
+    elif not as_scored and (kept := _description_file(folder, best, repository, "HEAD")).exists():
+        return kept.read_text("utf-8"), [*_accusation(state, best)]
     proposal = prompter.with_consent(
         lambda: propose(folder, state, best, prompter.tell, as_scored=as_scored)
     )
     remarks = [*_accusation(state, best), *proposal.remarks]
+    text = pull_request(state, proposal)
     if branch is not None:
         remarks += export_branch(repository, proposal, commit_messages(state, proposal), branch)
-    return pull_request(state, proposal), remarks
+        kept = _description_file(folder, best, repository, f"refs/heads/{branch}")
+        with contextlib.suppress(OSError):  # The run may not be the user's.
+            kept.parent.mkdir(exist_ok=True)
+            kept.write_text(text, "utf-8")
+    return text, remarks
+
+
+def _description_file(folder: RunFolder, best: Candidate, repository: Path, ref: str) -> Path:
+    """A branch's text is kept, since on that branch there is no gain left to measure."""
+    commit = Git.of_user(repository).commit_named(ref)
+    return folder.path / COMBINED / f"{hash_of(f'{commit} {best.sha256}'.encode())[:12]}.md"
 
 
 def export_files(folder: RunFolder, state: RunState, best: Candidate, target: Path) -> list[str]:

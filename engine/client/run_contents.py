@@ -21,7 +21,7 @@ _OWN_FOLDER = re.compile(
 _WORKSPACE = re.compile(rf"{_AGENTS}/\d+(\.new|\.\d+)?")
 _STORED = re.compile(
     r"teams/\d+/((posts|folders)/[0-9a-f]{64}|folders/\d+\.json|\w+/\.draft-\d+)"
-    rf"|{COMBINED}/[0-9a-f]{{12}}\.patch"
+    rf"|{COMBINED}/[0-9a-f]{{12}}\.(patch|md)"
     r"|folders/([0-9a-f]{64}|0\.json)"
     r"|task/(git|(origin|additions)\.json)"
 )

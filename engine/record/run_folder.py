@@ -30,7 +30,7 @@ OWN_FILE = re.compile(
 """The names of the log's and the engine's files."""
 
 COMBINED = "combined"
-"""The folder of the patches that `combine` has made."""
+"""The folder of the patches that `combine` has made, and of exported branches' descriptions."""
 
 _LOG, _LOCK = "events.db", "engine.lock"
 _LOCK_TRIES = 20

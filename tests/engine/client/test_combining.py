@@ -17,6 +17,7 @@ from support.winners import cli, commit_all, win
 from teamrace.engine.client.combine_run import combine_run
 from teamrace.engine.client.markdown_text import block, code, plain
 from teamrace.engine.client.run_contents import foreign_paths
+from teamrace.engine.record.run_folder import RunFolder
 from teamrace.tui.app import TeamraceApp
 from teamrace.verifiers.common.errors import UserError
 
@@ -152,6 +153,8 @@ async def test_a_winner_s_branch_lacks_the_files_that_nothing_needed(tmp_path):
         cli("export", won.run, "--branch", "won")
 
     git(repo, "switch", "won")
+    assert cli("export", won.run, "--pr").stdout == exported.stdout
+    assert foreign_paths(RunFolder(won.run)) == []
     commands = MarkdownIt().parse(exported.stdout)[-1].content.replace("\\\n", "").splitlines()
     subprocess.run(["bash", "-ec", "\n".join(commands[:-1])], cwd=repo, check=True)
     words = shlex.split(commands[-1])
