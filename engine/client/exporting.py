@@ -58,7 +58,7 @@ def export_proposal(
     if branch is not None:  # It is asked now, since measuring may take long.
         require_free(repository, branch, head_of(repository))
     elif not as_scored and (kept := _description_file(folder, best, repository, "HEAD")).exists():
-        return kept.read_text("utf-8"), [*_accusation(state, best)]
+        return kept.read_text("utf-8"), _accusation(state, best)
     proposal = prompter.with_consent(
         lambda: propose(folder, state, best, prompter.tell, as_scored=as_scored)
     )
