@@ -29,6 +29,11 @@ async def showing(app, *texts):
         raise AssertionError(f"{texts} never appeared:\n{shown(app)}") from None
 
 
+async def showing_a_run(app):
+    """Its panes, or its result, which may cover them."""
+    await until(lambda: "Team 1" in shown(app) or "The run finished" in shown(app), 90)
+
+
 async def click_on(pilot, text):
     await showing(pilot.app, text)
     row, line = [pair for pair in enumerate(shown(pilot.app).split("\n")) if text in pair[1]][-1]

@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 
-from support.screens import showing, shown, type_in
+from support.screens import showing, showing_a_run, shown, type_in
 from support.scripted import Race, call, until
 from support.tasks import write_task
 from teamrace.tui.app import TeamraceApp
@@ -34,10 +34,7 @@ def playing(turns):
 @contextlib.asynccontextmanager
 async def watching(race, size=(80, 24)):
     async with TeamraceApp(race.folder).run_test(size=size, notifications=True) as pilot:
-        # The result may cover the panes.
-        await until(
-            lambda: any(text in shown(pilot.app) for text in ("Team 1", "The run finished"))
-        )
+        await showing_a_run(pilot.app)
         yield pilot
 
 
