@@ -85,6 +85,7 @@ class _Stopwatch:
     def __init__(self, context: Context, work: Workload) -> None:
         self.reading = Costs()
         self.writing = Costs()
+        self._full_steps = Costs()
         self._context = context
         self._work = work
         self._slots = range(context.plan.slots)
@@ -101,8 +102,8 @@ class _Stopwatch:
             seconds = self._read_together(work.tokens_in) / len(self._slots)
             for done in range(0, work.tokens_out, _STRETCH):
                 self._write(min(_STRETCH, work.tokens_out - done))
-            # Reading also gives a reply's first token, which is counted among those written.
-            seconds -= self.writing.least(depth + work.tokens_in)
+            # The step that it joins writes a reply's first token, and is counted as writing.
+            seconds -= self._full_steps.least(depth + work.tokens_in)
             self.reading.seen.append((depth, max(0, seconds) / work.tokens_in))
 
     def _start(self) -> None:
@@ -127,6 +128,8 @@ class _Stopwatch:
             for step in range(steps):
                 seconds = self._time(self._slots[:agents], self._depth + step, 1)
                 self.writing.seen.append((start, seconds / agents))
+                if agents == len(self._slots):
+                    self._full_steps.seen.append((start, seconds / agents))
             for slot in self._slots[agents:]:
                 self._read(slot, steps)
             self._depth += steps
