@@ -23,9 +23,8 @@ def fold_progress(team: TeamState, event: events.AnyEvent, *, is_gain: bool) -> 
             agent.repeats.take(event)
             agent.read_lately = [*agent.read_lately, *agent.just_read][-READS_KEPT:]
             agent.just_read = []
-            agent.has_failed = not event.reply.calls
-            if not event.reply.calls:
-                _end_turn(agent)
+            agent.has_failed = False
+            agent.idle_turns = 0 if event.reply.calls else agent.idle_turns + 1
         case events.ToolResult():
             agent.repeats.take(event)
             agent.has_failed |= event.fault is not None

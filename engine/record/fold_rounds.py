@@ -53,6 +53,7 @@ def _start_afresh(team: TeamState, event: events.RoundStarted) -> None:
         agent.turns_before = agent.spent.turns
         agent.calls_left = 0
         agent.failed_turns = 0
+        agent.idle_turns = 0
         agent.jobs = []
         agent.read_lately = []
         agent.just_read = []

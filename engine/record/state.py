@@ -129,8 +129,10 @@ class AgentState(BaseModel):
     last_job: int = 0
     jobs: list[int] = []
     """Its background jobs that have not ended."""
+    idle_turns: int = 0
+    """How many of its latest turns in a row had no call, as when it says that it is done."""
     failed_turns: int = 0
-    """How many of its latest turns in a row had no call, a failed one or an invalid answer."""
+    """How many in a row had a failed call or an invalid answer."""
     has_failed: bool = False
     """Whether that holds for the turn under way."""
     repeats: Repeats = Repeats()
@@ -140,8 +142,10 @@ class AgentState(BaseModel):
     """Those that the model has yet to see. It wrote the rest of this turn without them."""
 
     @property
-    def trouble(self) -> Literal["stuck", "failing"] | None:
+    def trouble(self) -> Literal["idle", "stuck", "failing"] | None:
         """Waiting for a job looks the same each time, and is no fault."""
+        if self.idle_turns >= TROUBLE_TURNS:
+            return "idle"
         if self.repeats.is_stuck and not self.jobs:
             return "stuck"
         return "failing" if self.failed_turns >= TROUBLE_TURNS else None

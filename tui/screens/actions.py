@@ -18,7 +18,7 @@ LEGEND = """\
 ✉ ▲↳3: three read that post, and one of them then raised the best
 ✉ on the plot: a gain that came after its agent had read a post
 Agents:  ● in the model  ○ waiting  ◐ in a tool  ◌ needs a core
-         ↻ stuck  ! failing  ‖ paused  · done  ✗ lost"""
+         z idle  ↻ stuck  ! failing  ‖ paused  · done  ✗ lost"""
 
 HELP = Binding(
     "question_mark,f1", "app.help", "Help", tooltip="List every action and sign", key_display="?"

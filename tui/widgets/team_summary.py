@@ -13,6 +13,7 @@ DOTS = {
     "waiting": "○",
     "tool": "◐",
     "queued": "◌",
+    "idle": "z",
     "stuck": "↻",
     "failing": "!",
     "paused": "‖",
@@ -21,7 +22,7 @@ DOTS = {
 }
 TROUBLES = ("stuck", "failing", "lost")
 
-_NAMED = {"stuck": "stuck", "failing": "failing", "lost": "lost", "queued": "waiting for a core"}
+_NAMED = {word: word for word in ("idle", *TROUBLES)} | {"queued": "waiting for a core"}
 _MOST_NAMED = 3
 
 

@@ -160,12 +160,14 @@ async def test_agents_in_trouble_stand_out_and_failed_commands_look_failed(tmp_p
         (1, 1): [call("shell", command="echo no luck; false")] * 3,
         (1, 2): [call("read_file", path=f"absent-{n}") for n in range(3)],
         (1, 3): [call("shell", command="false")] * 3 + [call("shell", command="true")],
+        (1, 4): ["I am done."] * 3,
     }
     async with (
-        Race(tmp_path, playing(turns), team_size=3) as race,
+        Race(tmp_path, playing(turns), team_size=4) as race,
         watching(race, (100, 40)) as pilot,
     ):
-        await showing(pilot.app, "↻ a1 stuck  ! a2 failing", "! no luck (it exited with code 1)")
+        await showing(pilot.app, "z a4 idle  ↻ a1 stuck  ! a2 failing")
+        await showing(pilot.app, "! no luck (it exited with code 1)")
 
 
 @pytest.mark.slow
