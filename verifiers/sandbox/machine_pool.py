@@ -34,6 +34,8 @@ STAGE_SECONDS = (FRESH_SECONDS, 5, 50, 500)
 MOST_COMMANDS, MOST_JOBS = 256, 512
 LONGEST_FREEZE = 5
 """Once timings have frozen other work for this many seconds, it runs for as long."""
+HUNG_SECONDS = 15
+"""A timing does not wait for a verdict that has slept this long, as a check in a deadlock does."""
 MEMORY_RESERVE = 1024 * MIB
 _IDLE, _LARGE, _SUPERVISOR_BYTES, _SETTLE_SECONDS = 0.2, 64 * MIB, 12 * MIB, 0.02
 
@@ -59,12 +61,18 @@ class Claim:
     """A background job. It starts only while there is memory to spare for other work."""
     state: Literal["waiting", "running", "held"] = "waiting"
     since: float = field(default_factory=time.monotonic)
+    busy_at: float = field(default_factory=time.monotonic)
     cpu: float = 0
     demand: float = 1
     memory: int = 0
     is_evicted: bool = False
     control: Control | None = None
     started: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def is_hung(self) -> bool:
+        is_watched = self.kind == "verdict" and self.state == "running" and self.control is not None
+        return is_watched and time.monotonic() - max(self.busy_at, self.since) > HUNG_SECONDS
 
     def attach(self, control: Control) -> None:
         self.control = control
@@ -76,6 +84,8 @@ class Claim:
     def note(self, cpu: float, demand: float, memory: int) -> None:
         self.pool.accounts.charge(self.owner, max(0, cpu - self.cpu))
         self.cpu, self.demand, self.memory = max(cpu, self.cpu), demand, memory
+        if demand >= _IDLE:
+            self.busy_at = time.monotonic()
         self.pool.share_out_soon()
 
     def set_state(self, state: Literal["running", "held"]) -> None:
@@ -159,9 +169,7 @@ class Pool:
                 self._frozen_seconds = 0
             stack.callback(self._reopen)
             if not self.timing_cpus:
-                self._phase = "draining"
-                self._share_out()
-                await self._drained.wait()
+                await self._drain()
             self._phase, started = "timing", time.monotonic()
             stack.callback(self._count_freeze, started)
             self._say_to_all(b"f" if self.timing_cpus else b"")
@@ -176,6 +184,16 @@ class Pool:
         """Reports come many times a second, so they are acted on together."""
         if not self._due:
             self._due = asyncio.get_running_loop().call_later(_SETTLE_SECONDS, self._share_out)
+
+    async def _drain(self) -> None:
+        """A verdict that hangs reports nothing, so the claims are looked at every second."""
+        self._phase = "draining"
+        self._share_out()
+        while not self._drained.is_set():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._drained.wait()
+            self._share_out()
 
     def _count_freeze(self, started: float) -> None:
         self._thawed_at = time.monotonic()
@@ -199,7 +217,7 @@ class Pool:
         for claim in self._claims:
             if claim.kind == "admitted" and claim.state == "waiting":
                 claim.set_state("running")
-        others = [claim for claim in self._claims if claim.kind != "admitted"]
+        others = [claim for claim in self._claims if claim.kind != "admitted" and not claim.is_hung]
         freezes = self._phase == "timing" and not self.timing_cpus
         if freezes:
             for claim in others:

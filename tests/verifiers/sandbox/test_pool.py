@@ -45,6 +45,18 @@ async def test_timed_commands_run_one_at_a_time_with_all_others_held(tmp_path):
     assert all(result.seconds >= 0.4 for result in results)
 
 
+async def test_a_timing_does_not_wait_for_a_check_that_hangs(tmp_path, monkeypatch):
+    monkeypatch.setattr("teamrace.verifiers.sandbox.machine_pool.HUNG_SECONDS", 0.2)
+    sandbox = Sandbox(pool=Pool(cores=2))
+    os.mkfifo(tmp_path / "pipe")
+    hanging = ["bash", "-c", "touch begun; cat pipe"]
+    check = asyncio.create_task(sandbox.for_work("verdict").run(hanging, tmp_path, Limits()))
+    await until((tmp_path / "begun").exists)
+    timing = await sandbox.run(["bash", "-c", "echo go > pipe"], tmp_path, Limits(), timed=True)
+    assert timing.ok
+    assert (await check).output == "go\n"
+
+
 @pytest.mark.slow
 async def test_time_that_a_command_is_held_does_not_count_against_it(tmp_path):
     pool = Pool(cores=4)
