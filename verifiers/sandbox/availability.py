@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from teamrace.verifiers.common.app_folders import cache_folder
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox import landlock, seccomp
 from teamrace.verifiers.sandbox.isolation import namespaces_work
@@ -34,7 +35,10 @@ async def require_sandbox() -> None:
                 ["sh", "-c", _TRIAL, name], parent / "agent", Limits(seconds=30)
             )
         except OSError as error:
-            raise UserError(f"The sandbox does not start: {error}.", _OPT_OUT) from None
+            fix = _OPT_OUT
+            if isinstance(error.filename, str) and str(cache_folder()) in error.filename:
+                fix = "Check that path. TEAMRACE_HOME can name a writable folder."
+            raise UserError(f"The sandbox does not start: {error}.", fix) from None
         if "leaked" in result.output or (parent / "outside").exists():
             raise UserError("The sandbox let a trial command leave its folder.", _OPT_OUT)
         if "42" not in result.output.split():

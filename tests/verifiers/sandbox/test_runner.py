@@ -12,6 +12,7 @@ import pytest
 import teamrace.verifiers
 from support.processes import wait_until
 from support.scripted import until
+from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import Grants, Sandbox
@@ -205,3 +206,13 @@ async def test_a_hidden_folder_inside_a_readable_one_stays_hidden(folder, tmp_pa
     result = await Sandbox(hidden=[shared / "runs"]).run(command, folder, Limits())
     assert "open" in result.output
     assert "hidden" not in result.output.replace(str(shared), "")
+
+
+async def test_a_cache_that_cannot_be_written_is_no_reason_to_drop_the_sandbox(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("TEAMRACE_HOME", str(tmp_path / "file"))
+    with pytest.raises(UserError, match=r"does not start.*TEAMRACE_HOME") as refusal:
+        await require_sandbox()
+    assert "--no-sandbox" not in str(refusal.value)
