@@ -180,7 +180,7 @@ class RunConfig(TaskChoice):
             "Budget: time, as 90s, 45m or 12h. With none, 1h.",
             "12h",
             label="Time",
-            hint="1h, if all are empty",
+            hint="1h, if no other budget",
         ),
     ] = None
     dollars: Annotated[
