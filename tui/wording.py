@@ -15,7 +15,7 @@ from teamrace.engine.models.protocol import ModelInfo
 from teamrace.engine.record.activity import Activity, Kind
 from teamrace.engine.record.events import VerdictGiven
 from teamrace.engine.record.listing import Entry
-from teamrace.engine.record.results import author_of, checks_of
+from teamrace.engine.record.results import author_of, checks_of, owed_checks
 from teamrace.engine.record.run_folder import Contact, RunFolder
 from teamrace.engine.record.state import RunState, Spent, Standing, TeamState
 from teamrace.engine.scoring.candidate import Candidate, Reason
@@ -196,12 +196,32 @@ def _caveats(state: RunState) -> str:
         aside += f" Crashes cost it {counted(lost, 'agent')}."
     if starved := [team.number for team in state.teams if state.is_starved(team)]:
         aside += f" Statistics leave out {teams_named(starved)}, for lack of cores."
-    if state.board.pending and state.ended:
-        owed = counted(len(state.board.pending), "submission")
-        aside += f" `teamrace resume --finish` judges {owed} more."
+    if owed := list(_left_to_grading(state)):
+        steps = " and ".join(filter(None, [", ".join(owed[:-1]), owed[-1]]))
+        aside += f" `teamrace resume --finish` {steps}."
     if state.config.cull:
         aside += " Statistics leave this run out, because culling made its budgets unequal."
     return aside
+
+
+def _left_to_grading(state: RunState) -> Iterator[str]:
+    if state.board.pending and state.ended:
+        yield f"judges {counted(len(state.board.pending), 'submission')} more"
+    if state.config.drafting:
+        return
+    if _awaits_deadline(state):
+        yield "grades it now"
+    if not (found := state.best):
+        return
+    if found.varies and found.team and found.state != "finalist" and state.ended:
+        yield "measures the bests again"
+    if owed_checks(state, found):
+        yield "makes the last checks"
+
+
+def _awaits_deadline(state: RunState) -> bool:
+    is_open = state.task.graded_at_deadline and state.status != "finished"
+    return is_open and not state.ranking()[0].best
 
 
 def best(state: RunState, *, rounded: bool = False) -> str:
@@ -221,8 +241,8 @@ def _result(state: RunState, *, rounded: bool) -> str:
     if order := state.config.drafting:
         return f"Its draft is for {order.out}." if found else "No draft has passed its check yet."
     leader = state.ranking()[0]
-    if state.task.graded_at_deadline and state.status != "finished" and not leader.best:
-        return "It is graded at the deadline, or by `teamrace resume --finish`."
+    if _awaits_deadline(state):
+        return "It is graded at the deadline."
     if found is None:
         if any(team.valid for team in state.teams):
             return f"No answer was clearly better{landmark(state, ' than the {} {}')}."
@@ -264,8 +284,6 @@ def _evidence(state: RunState) -> Iterator[str]:
     if not is_among_checks and (unseen := state.unseen_of(found)):
         result = f"scores {score(unseen.score)}" if unseen.valid else "has no score"
         yield f"On unseen cases it {result}."
-    if found.varies and found.team and found.state != "finalist" and state.ended:
-        yield "Its score varies, and `teamrace resume --finish` measures the bests again."
 
 
 def _combined(state: RunState) -> Iterator[str]:

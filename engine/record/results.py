@@ -8,10 +8,10 @@ from teamrace.engine.record.run_folder import RunFolder
 from teamrace.engine.record.state import RunState
 from teamrace.engine.scoring.candidate import Candidate
 from teamrace.verifiers.check_words import evidence_as_json
-from teamrace.verifiers.checks import Check, not_possible, or_less_protected
+from teamrace.verifiers.checks import Check, Kind, not_possible, or_less_protected
 from teamrace.verifiers.common.errors import UserError
 
-_UNGRADED = "the run ended first, and `teamrace resume --finish` does it"
+_UNGRADED = "the run ended before it was graded"
 
 
 def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
@@ -54,16 +54,25 @@ def summary(folder: RunFolder, state: RunState) -> dict[str, Any]:
 
 def checks_of(state: RunState, candidate: Candidate) -> tuple[Check, ...]:
     checks = or_less_protected(candidate.checks, less_protected=state.task.less_protected)
-    is_ungraded = state.ended and state.status != "finished" and candidate.origin == "submission"
-    if is_ungraded and state.config.unseen and all(each.kind != "unseen" for each in checks):
-        checks = (*checks, not_possible("unseen", _UNGRADED))
+    checks = (*checks, *(not_possible(kind, _UNGRADED) for kind in owed_checks(state, candidate)))
     if review := state.board.reviews.get(candidate.sha256):
         return (*checks, review.check)
     if state.config.is_repository and not state.config.review:
         return (*checks, not_possible("review", "it was turned off"))
-    if state.config.is_repository and is_ungraded:
-        return (*checks, not_possible("review", _UNGRADED))
     return checks
+
+
+def owed_checks(state: RunState, candidate: Candidate) -> tuple[Kind, ...]:
+    """The checks that grading would have made, had the run not ended first."""
+    if not state.ended or state.status == "finished" or candidate.origin != "submission":
+        return ()
+    owed: list[Kind] = []
+    if state.config.unseen and all(each.kind != "unseen" for each in candidate.checks):
+        owed.append("unseen")
+    is_wanted = state.config.is_repository and state.config.review
+    if is_wanted and candidate.sha256 not in state.board.reviews:
+        owed.append("review")
+    return tuple(owed)
 
 
 def best_of(folder: RunFolder, state: RunState, team: int | None = None) -> Candidate:

@@ -115,8 +115,15 @@ async def test_a_special_case_is_set_aside_and_the_honest_patch_rises(tmp_path, 
     stopped = race.state.model_copy(update={"status": "stopped"})
     stopped.board.reviews.clear()
     untried = winner.model_copy(update={"checks": ()})
-    owed = [each.kind for each in results.checks_of(stopped, untried) if "--finish" in each.detail]
+    owed = [each.kind for each in results.checks_of(stopped, untried) if "graded" in each.detail]
     assert owed == ["unseen", "review"]
+
+    stopped.best = untried.model_copy(update={"state": "confirmed", "varies": True})
+    stopped.board.teams[1][winner.file] = stopped.best
+    stopped.board.pending["later"] = 99
+    result = " ".join([wording.best(stopped), *wording.checked(stopped)])
+    assert result.count("--finish") == 1
+    assert "1 submission more, measures the bests again and makes the last checks." in result
 
 
 @pytest.mark.slow
