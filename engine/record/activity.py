@@ -57,7 +57,8 @@ def _describe(event: events.AnyEvent) -> list[tuple[Kind, str]]:
             ]
         case events.VerdictGiven():
             values = ", ".join(f"{name} {value:g}" for name, value in event.values.items())
-            text = f"({values}) {event.feedback}" if values else event.feedback
+            told = event.feedback if event.summary is None else event.summary
+            text = f"({values}) {told}" if values else told
             return [("valid" if event.valid else "invalid", text)]
         case events.AgentCrashed():
             return [("error", f"{'Lost' if event.lost else 'Starting again'}: {event.reason}")]

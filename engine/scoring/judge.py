@@ -243,6 +243,7 @@ class Judge:
             valid=verdict.valid,
             score=verdict.score,
             feedback=_feedback(remark, verdict),
+            summary=_summary(remark, verdict),
             scorer=self.scorer,
             stage=stage,
             cause=verdict.cause,
@@ -314,6 +315,16 @@ def _feedback(remark: str, verdict: Verdict) -> str:
     """A patch's feedback has what a command printed, which must not run into our sentences."""
     separator = "\n" if verdict.touches or verdict.reading else " "
     return separator.join(filter(None, [remark, verdict.feedback, verdict.touches]))
+
+
+def _summary(remark: str, verdict: Verdict) -> str | None:
+    """Of a command that failed, the last line is kept, since that usually has the cause."""
+    if verdict.valid and verdict.reading:
+        return " ".join(filter(None, [remark, verdict.touches]))
+    lines = verdict.feedback.splitlines()
+    if not verdict.valid and verdict.touches and len(lines) > 2:
+        return " ".join(filter(None, [remark, lines[0], lines[-1].strip("= ")]))
+    return None
 
 
 def _failure(cause: Cause, feedback: str) -> Verdict:

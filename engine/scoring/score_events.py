@@ -59,6 +59,8 @@ class VerdictGiven(_AboutAnswer):
     valid: bool
     score: float | None
     feedback: str
+    summary: str | None = None
+    """The feedback in short, if it holds what a command printed."""
     scorer: str
     """The scorer's hash."""
     stage: Stage = "live"

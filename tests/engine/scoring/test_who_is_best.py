@@ -75,6 +75,21 @@ async def test_a_head_start_stays_the_best_until_a_team_beats_it(tmp_path):
 
 
 @pytest.mark.slow
+async def test_a_verdict_s_line_leaves_out_a_tool_s_banner_which_the_agent_still_gets(tmp_path):
+    bench = "echo == banner ==; echo more; expr 0 + $(cat cost)"
+    repository = write_repository(tmp_path, {"cost": "100"})
+    edits = (call("shell", command=f"echo {cost} > cost") for cost in ("50", "x"))
+    script = steps(*(edit + call("submit", path=".") for edit in edits))
+    settings = {"score": bench, "minimize": True, "agent_turns": 2}
+    race = await Race(tmp_path, script, task=str(repository), goal="g", **settings)
+    lines = {line.kind: line.text for line in race.state.teams[0].activity}
+    assert lines["run_best"] == "It touches cost (+1 -1)."
+    assert lines["invalid"].startswith("The scoring command exited with code 2. ")
+    assert "banner" not in lines["invalid"]
+    assert all("banner" in verdict.feedback for verdict in race.events("verdict"))
+
+
+@pytest.mark.slow
 async def test_a_timed_race_reports_what_the_benchmark_printed_at_the_end(tmp_path):
     machine = write_files(tmp_path / "machine", {"slowness": "2"})
     bench = f"echo $(( $(cat cost) * $(cat {machine}/slowness) ))"
