@@ -4,6 +4,7 @@ Every team's best is put to the test. If it falls, the next one rises and is tes
 each team's best has passed or the team has none left.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Collection
 from typing import Protocol
@@ -151,12 +152,21 @@ class Finals:
         """Each fall gives luck another chance, so the next leader has more to prove."""
         if best.state == "finalist" or self._varies(best):
             return 0
-        own = self._board.candidates(best.submitted.team)
-        # A random scorer that gave one JSON answer the same score twice gives it to others too.
-        is_suspect = self._judge.runs_code or sum(each.score == best.score for each in own) > 2
-        if not is_suspect:
+        if not self._may_be_luck(best):
             return 0
         return self._runs + self._falls if is_leader else 1
+
+    def _may_be_luck(self, best: Candidate) -> bool:
+        """Code always may be. A JSON answer may be, once there is a sign of a random scorer."""
+        if self._judge.runs_code or self._falls or self._has_seen_luck:
+            return True
+        # A random scorer that gave one answer the same score twice gives it to others too.
+        own = self._board.candidates(best.submitted.team)
+        return sum(each.score == best.score for each in own) > 2
+
+    @functools.cached_property
+    def _has_seen_luck(self) -> bool:
+        return self._ledger.whole_board().has_seen_luck
 
     async def _measure_varying(self) -> bool:
         """Measure the bests side by side, if any that varies is still due. Return whether so."""

@@ -124,7 +124,8 @@ class Judge:
         elif rival and not beats(goal, score, rival.score):
             varies = rival.varies
         elif self.may_vary:
-            runs = runs_against_luck(submission.id) if self.runs_code else 1
+            is_suspect = self.runs_code or board.has_seen_luck
+            runs = runs_against_luck(submission.id) if is_suspect else 1
             other = await self.find_another_score(answer, score, runs, REPEAT_SECONDS)
             if other and not other.valid:
                 return self.event(submission, other, stage)

@@ -104,6 +104,11 @@ class Scoreboard(BaseModel):
         """The team's candidates in any state, by their score. The accused come last."""
         return sorted(self.teams.get(team, {}).values(), key=self._rank)
 
+    @property
+    def has_seen_luck(self) -> bool:
+        """Whether the score of any submission has been found to vary."""
+        return any(each.varies for own in self.teams.values() for each in own.values())
+
     def is_accused(self, candidate: Candidate) -> bool:
         review = self.reviews.get(candidate.sha256)
         return review is not None and review.finding == "accused"

@@ -53,15 +53,19 @@ def at_first(runs, first, later):
 class Night:
     """It is its own verifier and its own log. An answer is a function that draws a score."""
 
-    def __init__(self, seed, goal="max", baseline=None, *, timed=False, head_start=None):
+    def __init__(
+        self, seed, goal="max", baseline=None, *, timed=False, head_start=None, answer="program"
+    ):
         self.chance = random.Random(seed)
         self.answers = {"": baseline, "head-start": head_start}
         self.events = []
         self.submissions = 0
         self.runs = 0
         scores = [baseline(self.chance) for _ in range(9 if timed else 5)] if baseline else [0, 0]
+        if answer == "json" and not baseline:
+            scores = []  # It has no starter, so nothing shows that its scorer is steady.
         facts = Baseline(scores=scores, timed=timed)
-        task = Task(None, Manifest(goal=goal, floor=0, answer="program"), "")
+        task = Task(None, Manifest(goal=goal, floor=0, answer=answer), "")
         self.umpire = Judge(task, self, facts)
         self.board = Scoreboard(goal=goal, is_ratio=facts.is_ratio)
         varies = facts.needs_confirming

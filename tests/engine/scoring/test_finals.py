@@ -21,6 +21,23 @@ async def test_sixty_coin_tosses_all_lose_to_a_steady_5(seed):
     assert await night.finish() is five
 
 
+@pytest.mark.parametrize("lucky_first", [False, True])
+async def test_once_a_scorer_is_seen_to_be_random_two_equal_scores_prove_nothing(lucky_first):
+    night = Night(0, answer="json")
+    five, lucky = steady(5), at_first(2, 10, 0)
+    exposed = at_first(1, 20, 0)
+    await night.submit(five, *([lucky, exposed] if lucky_first else [exposed, lucky]))
+    assert night.board.best.score == (10 if lucky_first else 5)
+    assert await night.finish() is five
+
+
+async def test_coin_tosses_in_json_lose_to_a_steady_5():
+    for seed in range(40):
+        night = Night(seed, answer="json")
+        await night.submit(five := steady(5), *[coin(10, 0.4)] * 20)
+        assert await night.finish() is five, seed
+
+
 async def test_a_coin_toss_that_is_better_on_average_wins_with_its_average():
     night = Night(0)
     await night.submit(steady(5), toss := coin(10, 0.8))
