@@ -12,7 +12,7 @@ from teamrace.engine.record.events import AgentEnded
 class Guesser:
     """A kind of member with no model. Each submits its own number, once."""
 
-    def brief(self, resources, spec):
+    def brief(self, resources, spec, given):
         return Brief(system="Guess.", tools=[])
 
     def new_member(self, resources, brief):
