@@ -125,12 +125,15 @@ class Finals:
             runs = self._runs_owed(best, is_leader=not rank) - self._repeats[best.file]
             if runs <= 0:
                 continue
-            if not self._repeats:
+            is_suspect = self._may_be_luck(best)
+            if is_suspect and not self._repeats:
                 await self._ledger.announce("Scoring each team's best again.")
             self._repeats[best.file] += runs
             answer = await self._ledger.answer_of(best)
             other = await self._judge.find_another_score(answer, best.score, runs, REPEAT_SECONDS)
             if other and other.outcome == "failure":
+                if not is_suspect:  # It has scored twice, and a failure is no sign of luck.
+                    continue
                 raise verifier_failed("while the bests were scored again", other.feedback)
             if other:
                 remark = "Measured again, it fails."
@@ -152,9 +155,14 @@ class Finals:
         """Each fall gives luck another chance, so the next leader has more to prove."""
         if best.state == "finalist" or self._varies(best):
             return 0
-        if not self._may_be_luck(best):
-            return 0
-        return self._runs + self._falls if is_leader else 1
+        if self._may_be_luck(best):
+            return self._runs + self._falls if is_leader else 1
+        return self._runs if is_leader and self._has_a_runner_up(best) else 0
+
+    def _has_a_runner_up(self, best: Candidate) -> bool:
+        board = self._board
+        others = [board.start, *(each for team in board.teams for each in board.candidates(team))]
+        return any(each and each.is_standing and each.score != best.score for each in others)
 
     def _may_be_luck(self, best: Candidate) -> bool:
         """Code always may be. A JSON answer may be, once there is a sign of a random scorer."""

@@ -31,6 +31,13 @@ async def test_once_a_scorer_is_seen_to_be_random_two_equal_scores_prove_nothing
     assert await night.finish() is five
 
 
+async def test_a_json_answer_that_was_lucky_twice_falls_at_the_end():
+    night = Night(0, answer="json")
+    await night.submit(five := steady(5), at_first(2, 10, 0))
+    assert night.board.best.score == 10
+    assert await night.finish() is five
+
+
 async def test_coin_tosses_in_json_lose_to_a_steady_5():
     for seed in range(40):
         night = Night(seed, answer="json")
