@@ -106,7 +106,7 @@ def test_a_new_task_folder_is_checked_and_raced(tmp_path):
 
 def test_a_race_is_resumed_built_on_exported_and_verified(tmp_path):
     circles = [[0.1 + 0.15 * (n % 6), 0.1 + 0.15 * (n // 6), 0.0625] for n in range(26)]
-    parts = ("run circle-packing", "resume RUN", "--story")
+    parts = ("run circle-packing --teams", "resume RUN", "--story")
     text = "".join(example("running.md", words) for words in parts)
     printed = in_a_shell(text, tmp_path, [tool_call("submit", answer={"circles": circles})])
     assert json.loads((tmp_path / "best.json").read_text()) == {"circles": circles}
