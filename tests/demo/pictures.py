@@ -52,8 +52,8 @@ async def comparison():
 
 async def animation():
     """The demonstration: its opening card, the race in even steps, and the story."""
-    import resvg_py
-    from PIL import Image
+    import resvg_py  # pyright: ignore[reportMissingImports]
+    from PIL import Image  # pyright: ignore[reportMissingImports]
 
     feed = demo_feed()
     images = []
