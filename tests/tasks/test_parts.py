@@ -149,6 +149,14 @@ def test_the_measure_follows_from_names_and_openings(tmp_path, case):
     assert (" ".join(measure), " ".join(free)) == expected
 
 
+def test_a_cargo_example_that_a_check_runs_is_protected_and_the_program_is_not(tmp_path):
+    files = dict.fromkeys(["src/lib.rs", "src/bin/tool.rs", "examples/show.rs", "benches/a.rs"], "")
+    sources = Sources(write_files(tmp_path, files), files)
+    check = Use(read_command("cargo run --example show && cargo run --bin tool", sources))
+    score = Use(read_command("cargo bench", sources), runs_built_code=True)
+    assert divide(sources, check, score, (), {}).measure == {"benches/a.rs", "examples/show.rs"}
+
+
 def test_any_command_can_be_read(tmp_path):
     files = {"package.json": NPM, "Makefile": "a b: c\n\tsh warm.sh\n", "warm.sh": ""}
     sources = Sources(write_files(tmp_path, files), files)

@@ -157,7 +157,10 @@ class _Divider:
     def _take_check_s_scripts(self) -> None:
         """A script that the check names is a test, unless the score runs it too."""
         named = self._check.command.named & self._code - self._scored - self._tests
-        self._measure |= {n for n in named if is_script(n) or not PurePosixPath(n).suffix}
+        for name in named:
+            is_cargo_example = name.startswith("examples/") and name.endswith(".rs")
+            if is_script(name) or is_cargo_example or not PurePosixPath(name).suffix:
+                self._measure.add(name)
 
     def _take_data(self) -> None:
         opened = (self._check.opened | self._scored) & self._sources.files - self._measure
