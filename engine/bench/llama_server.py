@@ -33,6 +33,8 @@ def best_flags(trial: Trial, saves_slots: bool) -> list[str]:
     flags = ["-no-kvu", "-fa", "on" if trial.plan.flash_attention else "off"]
     # Otherwise it picks a slot for the shared prefix alone, and drops that agent's own part.
     flags += ["-sps", "0", "--no-cache-idle-slots"]
+    if saves_slots:
+        flags.append("--backend-sampling")
     if saves_slots or trial.workload.history:
         # No checkpoint would be used. Each splits a prompt, and takes room in the cache.
         flags += ["-ctxcp", "0"]

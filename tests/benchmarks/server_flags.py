@@ -28,8 +28,8 @@ def changes(trial, saves_slots):
     yield ["-np", "1"]
     yield from (["-ub", size] for size in ("128", "2048"))
     yield ["-b", "512"]
-    yield ["--backend-sampling"]
     if not saves_slots:
+        yield ["--backend-sampling"]
         yield ["-ctxcp", "2"]
         yield ["-sps", "0.5"]
         yield ["--cache-idle-slots"]
