@@ -14,9 +14,9 @@ from support.processes import wait_until
 from support.scripted import until
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.sandbox.availability import require_sandbox
+from teamrace.verifiers.sandbox.isolation import namespaces_work
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import Grants, Sandbox
-from teamrace.verifiers.sandbox.task_python import task_python
 
 OPTIMISE = (
     "from scipy.optimize import minimize; "
@@ -214,7 +214,7 @@ async def test_a_cache_that_cannot_be_written_is_no_reason_to_drop_the_sandbox(
 ):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TEAMRACE_HOME", str(tmp_path / "file"))
-    task_python.cache_clear()
+    namespaces_work.cache_clear()
     with pytest.raises(UserError, match=r"does not start.*TEAMRACE_HOME") as refusal:
         await require_sandbox()
     assert "--no-sandbox" not in str(refusal.value)
