@@ -214,7 +214,8 @@ async def test_a_cache_that_cannot_be_written_is_no_reason_to_drop_the_sandbox(
 ):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TEAMRACE_HOME", str(tmp_path / "file"))
-    namespaces_work.cache_clear()
+    uncached = namespaces_work.__wrapped__
+    monkeypatch.setattr("teamrace.verifiers.sandbox.runner.namespaces_work", uncached)
     with pytest.raises(UserError, match=r"does not start.*TEAMRACE_HOME") as refusal:
         await require_sandbox()
     assert "--no-sandbox" not in str(refusal.value)
