@@ -1,4 +1,4 @@
-"""How often Python looks for garbage in the engine's own process."""
+"""How often Python looks for garbage in teamrace's own processes."""
 
 import gc
 
@@ -6,5 +6,5 @@ _NEW_OBJECTS = 20_000
 
 
 def collect_rarely() -> None:
-    """At Python's default of 700 new objects, a busy engine spends much of its time collecting."""
+    """Python's default of 700 new objects slows the start, the app's keys and a busy engine."""
     gc.set_threshold(_NEW_OBJECTS)

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import sys
@@ -11,6 +10,7 @@ from support.dummy import write_sparse_27b
 from support.harnesses import installed_harnesses
 from support.leftovers import ending_leftovers
 from support.processes import free_port, listening, need
+from teamrace.engine.collector import collect_rarely
 from teamrace.engine.machine import peers
 from teamrace.engine.machine.build_steps import PIP, run_step
 from teamrace.engine.models.files.download import obtain_quietly, tokenizer_folder
@@ -27,8 +27,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 0)) >= os.cpu_count():
     os.environ.setdefault("OMP_THREAD_LIMIT", "1")
 
-# As in the command line: at the default, Python spends much of its time collecting garbage.
-gc.set_threshold(20_000)
+collect_rarely()
 
 # Container images often set this. Each of the tests' many processes would then compile teamrace.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -1,12 +1,12 @@
 """The `teamrace` command."""
 
-import gc
 import importlib
 import io
 import sys
 
 import click
 
+from teamrace.engine.collector import collect_rarely
 from teamrace.verifiers.common.errors import UserError, file_error, suggest
 from teamrace.verifiers.common.redaction import redacted
 
@@ -68,7 +68,7 @@ def teamrace(context: click.Context) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # At the default, collecting is a tenth of the start, and delays keys.
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # For a terminal that is not UTF-8.
     try:
