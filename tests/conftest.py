@@ -123,7 +123,7 @@ def templates():
 
 @pytest.fixture(scope="session")
 def server_program():
-    return need(peers.find_peer(peers.SERVER), "Run `teamrace setup --peers` for llama-server.")
+    return need(peers.find_server(), "Run `teamrace setup --peers` for llama-server.")
 
 
 @pytest.fixture

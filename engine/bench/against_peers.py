@@ -131,7 +131,7 @@ def _complete(timing: Timing, work: Workload) -> Timing:
 
 
 def _server() -> Path:
-    if path := peers.find_peer(peers.SERVER):
+    if path := peers.find_server():
         return path
     raise UserError(f"{SERVER} is not built for this machine.", "Run `teamrace setup --peers`.")
 

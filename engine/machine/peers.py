@@ -19,9 +19,9 @@ SERVER = "llama-server"
 _LEFT_OUT = ("LLAMA_OPENSSL", "LLAMA_BUILD_UI", "LLAMA_USE_PREBUILT_UI")
 
 
-def find_peer(name: str) -> Path | None:
+def find_server() -> Path | None:
     libraries = build.installed_libraries()
-    return path if libraries and (path := _beside(libraries) / name).is_file() else None
+    return path if libraries and (path := _beside(libraries) / SERVER).is_file() else None
 
 
 def build_peers(on_progress: OnProgress, *, afresh: bool = False) -> None:

@@ -77,7 +77,7 @@ def measure(model, case, label):
     agents, flags = CASES[case]
     port = free_port()
     url = f"http://127.0.0.1:{port}/v1"
-    command = [peers.find_peer(peers.SERVER), "-m", model, "--port", str(port), "-t", "1"]
+    command = [peers.find_server(), "-m", model, "--port", str(port), "-t", "1"]
     command += ["-np", "4", "-c", "8192", "--threads-http", "40", *flags]
     with listening(command, port):
         wait_until(lambda: httpx.get(f"{url}/models", trust_env=False).is_success)
@@ -90,7 +90,7 @@ def measure(model, case, label):
 
 
 if __name__ == "__main__":
-    if not peers.find_peer(peers.SERVER):
+    if not peers.find_server():
         sys.exit("Run `teamrace setup --peers` for llama-server.")
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder, "small.gguf")

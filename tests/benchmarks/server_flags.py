@@ -36,7 +36,7 @@ def changes(trial, saves_slots):
 
 
 def search(trial, saves_slots, repeats):
-    program = peers.find_peer(peers.SERVER)
+    program = peers.find_server()
 
     def seconds_with(flags):
         try:
@@ -67,7 +67,7 @@ def main():
         "sizes", nargs="*", metavar="FIELD=N", help="of the workload, as in agents=12"
     )
     options = parser.parse_args()
-    if not peers.find_peer(peers.SERVER):
+    if not peers.find_server():
         parser.error("Run `teamrace setup --peers` first.")
     sizes = {name: int(value) for name, value in (size.split("=") for size in options.sizes)}
     work = WORKLOADS[options.workload].model_copy(update=sizes)

@@ -55,10 +55,10 @@ def _set_up_library(backend: Backend | None, rebuild: bool) -> None:
 def _set_up_peers(rebuild: bool) -> None:
     from teamrace.engine.machine import peers
 
-    if rebuild or not peers.find_peer(peers.SERVER):
+    if rebuild or not peers.find_server():
         with output.progress(f"Compiling {peers.SERVER}") as on_progress:
             peers.build_peers(on_progress, afresh=rebuild)
-    output.tell(f"{peers.SERVER} is ready, at {peers.find_peer(peers.SERVER)}.")
+    output.tell(f"{peers.SERVER} is ready, at {peers.find_server()}.")
 
 
 @contextlib.contextmanager

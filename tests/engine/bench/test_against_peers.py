@@ -64,7 +64,7 @@ def test_at_night_the_server_reads_all_again_unless_it_saves_its_slots(
 
 
 def test_a_missing_peer_is_reported_with_how_to_get_it(trial, monkeypatch):
-    monkeypatch.setattr(peers, "find_peer", lambda name: None)
+    monkeypatch.setattr(peers, "find_server", lambda: None)
     report = compare(trial, STOCK).as_json()
     assert report["headline"] is None
     assert set(report["speedup"].values()) == {None}
