@@ -19,6 +19,7 @@ from teamrace.tasks.preparing import ready_repository
 from teamrace.verifiers.common.app_folders import cache_folder, made_once
 from teamrace.verifiers.sandbox import runner
 from teamrace.verifiers.sandbox.isolation import namespaces_work
+from teamrace.verifiers.sandbox.task_python import task_python
 
 # As in the product: OpenMP's threads would otherwise spin, and crawl beside any other work.
 os.environ.setdefault("GOMP_SPINCOUNT", "1000")
@@ -69,6 +70,7 @@ def own_home(tmp_path_factory):
         patch.setenv("TEAMRACE_WHEEL_INDEX", (home / "no-wheels").as_uri())
         for name in ("TEAMRACE_API_KEY", "LLAMA_ARG_RPC", "VIRTUAL_ENV", "CONDA_PREFIX"):
             patch.delenv(name, raising=False)
+        task_python()  # It is remembered, so it must not be made in a home that a test prunes.
         yield home
 
 
