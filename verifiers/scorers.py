@@ -18,7 +18,7 @@ from teamrace.verifiers.common.text import cut_middle, storable
 from teamrace.verifiers.printed_score import ScoreReader
 from teamrace.verifiers.sandbox.files import FileToolError, Folder
 from teamrace.verifiers.sandbox.limits import MIB, Limits
-from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Descriptors, Sandbox
+from teamrace.verifiers.sandbox.runner import CHANNEL, STATE_FOLDER, Descriptors, Sandbox
 from teamrace.verifiers.sandbox.supervised import CommandResult
 from teamrace.verifiers.verdict import MAX_FEEDBACK, Outcome, Verdict, ruling
 
@@ -89,7 +89,7 @@ class FunctionScorer(_Scorer):
         ours, theirs = socket.socketpair()
 
         async def serve(sandbox: Sandbox) -> CommandResult:
-            command = ["python", "-B", str(_CALLS), module, str(theirs.fileno())]
+            command = ["python", "-B", str(_CALLS), module, str(CHANNEL)]
             try:
                 descriptors = Descriptors(channel=theirs.fileno())
                 return await sandbox.reading([_CALLS]).run(
@@ -117,7 +117,7 @@ class FunctionScorer(_Scorer):
 
     async def _ask(self, folder: Path, channel: int | None = None, **question: object) -> Verdict:
         seal = secrets.token_hex(16)
-        question |= {} if channel is None else {"answer": None, "channel": channel}
+        question |= {} if channel is None else {"answer": None, "channel": CHANNEL}
         question |= {"params": dict(self.params), "runs_answer": self.runs_answer, "seal": seal}
         Folder(folder).write(f"{STATE_FOLDER}/question.json", json.dumps(question).encode())
         command = ["python", "-B", str(_SCORER_MAIN), str(self.file)]

@@ -15,7 +15,7 @@ from teamrace.engine.harnesses.programs import Invocation, Program, Start
 from teamrace.engine.harnesses.wire_formats import MODEL
 from teamrace.engine.task_groups import background
 from teamrace.engine.teams.member import Workspace
-from teamrace.verifiers.sandbox.runner import STATE_FOLDER, Descriptors
+from teamrace.verifiers.sandbox.runner import CHANNEL, STATE_FOLDER, Descriptors
 from teamrace.verifiers.sandbox.supervised import CommandResult
 
 PRIVATE_PORT = 47800
@@ -56,7 +56,7 @@ class ProgramRun:
         paths = invocation.readable, invocation.secrets
         sandbox = await asyncio.to_thread(sandbox.with_grants, variables, *paths)
         ours, theirs = socket.socketpair()
-        launch = [*self._python, "-c", _SCRIPT.read_text(), "launch", str(theirs.fileno())]
+        launch = [*self._python, "-c", _SCRIPT.read_text(), "launch", str(CHANNEL)]
         launch += [str(port), "reads" if self.program.speaks_rpc else "", *invocation.command]
         with ours, theirs:
             async with background(self._attend(ours, message)):

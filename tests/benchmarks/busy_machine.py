@@ -12,6 +12,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from support.scripted import Race, call, until
 from support.tasks import write_repository, write_task
 from teamrace.engine.collector import collect_rarely
@@ -110,18 +112,18 @@ async def submitting(folder, teams=100):
         return call("submit", answer={"sequence": chance.choices([1, -1], k=40)})
 
     race = Race(folder, script, teams=teams, team_size=10, agent_turns=1)
-    before = os.times()
+    own, whole = time.process_time(), machines_cpu()
     await race
-    own, commands = cpu_since(before)
+    own, whole = time.process_time() - own, machines_cpu() - whole
     began = race.events("model_ready")[0].time
     valid = [v.time - began for v in race.events("verdict") if v.valid and v.stage == "live"]
     print(f"{len(valid)} valid verdicts, from {valid[0]:.1f} s to {valid[-1]:.1f} s.")
-    print(f"CPU s: {own:.1f} in the engine, and {commands:.1f} in its child processes")
+    print(f"CPU s: {own:.1f} in the engine, and {whole - own:.1f} in all other processes")
 
 
-def cpu_since(before):
-    used = [now - then for now, then in zip(os.times(), before, strict=True)]
-    return used[0] + used[1], used[2] + used[3]
+def machines_cpu():
+    used = psutil.cpu_times()
+    return used.user + used.nice + used.system
 
 
 async def sleeping(folder):

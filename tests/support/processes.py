@@ -75,3 +75,9 @@ def listening(command, port):
     with started(command, stdout=quiet, stderr=quiet) as process:
         wait_until(answers)
         yield process
+
+
+def fork_server():
+    """The process from which this one's sandboxed commands are started."""
+    (server,) = [p for p in psutil.Process().children() if "fork_server" in str(p.cmdline())]
+    return server

@@ -102,7 +102,9 @@ def _links_to(path: Path) -> Iterator[tuple[str, str]]:
     """Each link that is followed on the way to a path that exists."""
     reached = Path("/")
     for name in path.absolute().parts[1:]:
-        if (step := reached / name).is_symlink():
+        step = reached.parent if name == ".." else reached / name
+        if step.is_symlink():
             yield str(step), os.readlink(step)
             yield from _links_to(reached / os.readlink(step))
-        reached = step.resolve()
+            step = step.resolve()
+        reached = step

@@ -5,14 +5,12 @@ cannot see a path, so it hands those calls to the supervisor. That changes a fil
 descriptor that it has checked, so the command gains nothing by swapping a path meanwhile.
 """
 
-from __future__ import annotations
-
-import _socket
 import _thread
 import ctypes
 import errno
 import os
 import select
+import socket
 import struct
 
 from .kernel import checked, drop_powers, libc, read
@@ -30,12 +28,11 @@ class Guard:
         """`calls` names each guarded call by its number. Files within `folders` may change."""
         self._calls = calls
         self._folders = tuple(f"{folder}/" for folder in folders)
-        self._supervisors_end, self._commands_end = _socket.socketpair()
+        self._supervisors_end, self._commands_end = socket.socketpair()
 
     def hand_over(self, listener: int) -> None:
         """In the command's process: give the filter's descriptor to the supervisor."""
-        rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))
-        self._commands_end.sendmsg([b"."], [rights])
+        socket.send_fds(self._commands_end, [b"."], [listener])
         os.close(listener)
 
     def start(self) -> None:
@@ -44,10 +41,10 @@ class Guard:
         _thread.start_new_thread(self._serve, ())
 
     def _serve(self) -> None:
-        _, sent, _, _ = self._supervisors_end.recvmsg(1, _socket.CMSG_SPACE(4))
+        _, sent, _, _ = socket.recv_fds(self._supervisors_end, 1, 1)
         if not sent:  # The command did not start.
             return
-        (listener,) = struct.unpack("i", sent[0][2])
+        (listener,) = sent
         drop_powers()  # This thread acts for the command, so it must not be able to do more.
         waiting = select.poll()
         waiting.register(listener, select.POLLIN)

@@ -1,24 +1,16 @@
 """Start a command from its supervisor, with its limits and its confinement."""
 
-from __future__ import annotations
-
 import os
 import resource
+import signal
 import sys
 import time
+from typing import NoReturn
 
 from . import namespaces
+from .call_guard import Guard
 from .kernel import SET_DEATH_SIGNAL, confine, libc, read, write
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-    from typing import NoReturn
-
-    from .call_guard import Guard
-    from .order import Order, View
-else:
-    import _signal as signal  # The wrapper's enums would be a quarter of a command's start.
+from .order import Order, View
 
 LINUX = sys.platform == "linux"
 
@@ -27,7 +19,7 @@ def start(order: Order, ending: int) -> int:
     """Return the id of the child. With namespaces, that is the parent of the command itself."""
     if order["view"]:
         namespaces.prepare()
-    guard = _guard_for(order)
+    guard = Guard(order["guarded_calls"], order["own_folders"]) if order["guarded_calls"] else None
     if child := os.fork():
         if guard:
             guard.start()
@@ -43,14 +35,6 @@ def start(order: Order, ending: int) -> int:
     except BaseException as error:
         os.write(ending, f"fault {error}".encode())
     os._exit(1)
-
-
-def _guard_for(order: Order) -> Guard | None:
-    if not order["guarded_calls"]:
-        return None
-    from .call_guard import Guard  # A command that has namespaces starts sooner without it.
-
-    return Guard(order["guarded_calls"], order["own_folders"])
 
 
 def _be_process_one(order: Order, view: View, ending: int) -> NoReturn:

@@ -10,8 +10,8 @@ from pathlib import Path
 from teamrace.verifiers.common.scratch import scratch
 from teamrace.verifiers.sandbox import landlock
 from teamrace.verifiers.sandbox.access import Access
+from teamrace.verifiers.sandbox.fork_client import bare_python
 from teamrace.verifiers.sandbox.order import View
-from teamrace.verifiers.sandbox.supervised import SUPERVISOR
 
 STATE_FOLDER = ".teamrace"
 """Within a command's folder: its home and temporary files, which are no part of an answer."""
@@ -21,8 +21,7 @@ WORKSPACE = Path("/workspace-of-agent" if os.path.lexists("/workspace") else "/w
 HOME = Path("/agent-home")
 """Where a command with namespaces also finds its STATE_FOLDER. See `link_from`."""
 
-_TRIAL = """import os, sys
-sys.path.append(sys.argv[1])
+_TRIAL = """import os
 from sandbox import namespaces
 namespaces.prepare()
 if os.fork():
@@ -39,8 +38,7 @@ def namespaces_work() -> bool:
         return False
     trial = _TRIAL.format(view=view_of(Access(), [], 1 << 20, gpu=False) | {"rules": []})
     with scratch() as folder:
-        command = [*SUPERVISOR[:-2], trial, SUPERVISOR[-1]]
-        return not subprocess.run(command, cwd=folder, capture_output=True).returncode
+        return not subprocess.run(bare_python(trial), cwd=folder, capture_output=True).returncode
 
 
 def view_of(
@@ -49,7 +47,7 @@ def view_of(
     """What `namespaces.enter` builds. Each of `aliases` becomes a link to the command's folder."""
     # NVIDIA's driver names its threads through /proc. For root, that would open /proc/sys too.
     writes_proc = gpu and os.geteuid() != 0
-    granted = [path for path in access.readable if not path.is_relative_to("/proc")]
+    granted = [path for path in access.readable if path.parts[:2] != ("/", "proc")]
     return {
         "folder": str(WORKSPACE),
         "second_places": [(STATE_FOLDER, str(HOME)), (TEMPORARY, "/tmp")],

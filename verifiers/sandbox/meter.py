@@ -1,16 +1,11 @@
 """Watch one command against its limits, from its supervisor."""
 
-from __future__ import annotations
-
 import os
 import time
 
 from .kernel import read
+from .order import Order
 from .process_tree import NEEDS_PS, Tree
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .order import Order
 
 LOOK_SECONDS, IDLE_LOOK_SECONDS, DISK_SECONDS = 0.05, 0.25, 0.5
 _LONGEST_GAP = 1.0

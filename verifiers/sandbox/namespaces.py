@@ -4,17 +4,12 @@ It runs in the command's supervisor. bubblewrap does the same, but would have to
 and could not add the new mounts to the command's Landlock rules.
 """
 
-from __future__ import annotations
-
 import os
 import stat
 import struct
 
 from .kernel import allow, checked, libc, write
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .order import View
+from .order import View
 
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_PIDS, _NEW_NETWORK = (1 << n for n in (17, 27, 28, 29, 30))
 _READ_ONLY, _NO_SUID, _NO_DEVICES, _REMOUNT, _BIND, _RECURSIVE = 1, 2, 4, 32, 1 << 12, 1 << 14

@@ -1,7 +1,6 @@
 """What the engine tells a command's supervisor.
 
-These are plain dicts, so that they can be marshalled. The supervisor imports this file only for
-type checking, since it must start quickly.
+These are plain dicts, so that they can be marshalled.
 """
 
 from typing import TypedDict
@@ -29,7 +28,6 @@ class Order(TypedDict):
     environment: dict[str, str]
     home_files: dict[str, bytes | str]
     terminal: int | None
-    channel: int | None
 
     view: View | None
     """None where there are no namespaces."""

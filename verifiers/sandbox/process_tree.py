@@ -1,7 +1,5 @@
 """Measure and signal all the processes beneath a command's supervisor."""
 
-from __future__ import annotations
-
 import os
 import resource
 import sys
@@ -9,8 +7,7 @@ import sys
 from .kernel import read
 
 _TICKS = os.sysconf("SC_CLK_TCK")
-_CHILDREN = f"/proc/{os.getpid()}/task/{os.getpid()}/children"
-NEEDS_PS = not os.path.exists(_CHILDREN)
+NEEDS_PS = not os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 """macOS has no /proc, so each look there starts a process."""
 
 
@@ -31,7 +28,7 @@ class Tree:
         if NEEDS_PS:
             self._ask_ps()
         else:
-            self._read_proc(read(_CHILDREN).split())
+            self._read_proc(read(f"/proc/self/task/{os.getpid()}/children").split())
 
     def _read_proc(self, pending: list[bytes]) -> None:
         while pending:

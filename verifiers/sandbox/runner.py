@@ -42,6 +42,9 @@ from teamrace.verifiers.sandbox.task_python import TaskPython, task_python
 DISK_RESERVE, DISK_RESERVE_SHARE = 256 * MIB, 0.1
 """Commands that write are stopped when the disk has less than the smaller of these."""
 
+CHANNEL, _RULESET, _TERMINAL = 3, 4, 5
+"""The numbers under which a command's supervisor gets those open files."""
+
 _OWN_FOLDER = Path(__file__).resolve().parents[2]
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _GIT_IDENTITY = b"[user]\n\tname = agent\n\temail = agent@localhost\n"
@@ -88,7 +91,7 @@ class Descriptors:
     terminal: int | None = None
     """It takes the place of the command's input and output."""
     channel: int | None = None
-    """The command inherits it under the same number."""
+    """The command inherits it under the number CHANNEL."""
 
 
 NO_DESCRIPTORS = Descriptors()
@@ -220,8 +223,14 @@ class Sandbox:
                 command = [*wrapper, *command]
             elif self.confined:
                 ruleset = stack.enter_context(landlock.ruleset(access))
-            order = runner._order(command, access, limits, ruleset, descriptors)
-            result = await supervise(order, folder, limits, claim, apart=apart)
+            given = {
+                CHANNEL: descriptors.channel,
+                _RULESET: ruleset,
+                _TERMINAL: descriptors.terminal,
+            }
+            files = {number: file for number, file in given.items() if file is not None}
+            order = runner._order(command, access, limits, files)
+            result = await supervise(order, folder, limits, claim, files, apart=apart)
         if self._kind == "command":
             self.pool.disk_used[folder] = result.disk_used
         is_full = not result.ok and b"No space left on device" in result.stderr + result.stdout
@@ -232,12 +241,7 @@ class Sandbox:
         return result
 
     def _order(
-        self,
-        command: Sequence[str],
-        access: Access,
-        limits: Limits,
-        ruleset: int | None,
-        descriptors: Descriptors,
+        self, command: Sequence[str], access: Access, limits: Limits, files: Mapping[int, int]
     ) -> Order:
         folder = access.writable[0]
         memory = limits.memory_mb * MIB
@@ -254,9 +258,8 @@ class Sandbox:
             view = view_of(access, [folder, *self.grants.aliases], memory, gpu=gpu, network=network)
         return {
             "command": list(command),
-            "terminal": descriptors.terminal,
-            "channel": descriptors.channel,
-            "ruleset": ruleset,
+            "terminal": _TERMINAL if _TERMINAL in files else None,
+            "ruleset": _RULESET if _RULESET in files else None,
             "environment": self._environment(self.path_of(folder), limits),
             "home_files": self._home_files(),
             "view": view,

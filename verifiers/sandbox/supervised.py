@@ -2,23 +2,21 @@
 
 import asyncio
 import contextlib
+import io
 import marshal
+import os
 import socket
-import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from teamrace.verifiers.sandbox.fork_client import ForkClient
 from teamrace.verifiers.sandbox.limits import MIB, LimitName, Limits
 from teamrace.verifiers.sandbox.machine_pool import Claim
 from teamrace.verifiers.sandbox.order import Order
 
-SUPERVISOR = (
-    *(sys.executable, "-I", "-S", "-c"),
-    "import sys; sys.path.append(sys.argv[1]); import sandbox.supervisor as s; s.main()",
-    str(Path(__file__).resolve().parents[1]),
-)
-"""It is imported rather than run as a script, so that Python need not compile it each time."""
+FORKS = ForkClient()
 _FAULTS = {
     "machine-disk": "the machine's disk is nearly full",
     "machine-memory": "the machine ran short of memory",
@@ -109,35 +107,35 @@ class _Line:
 
 
 async def supervise(
-    order: Order, folder: Path, limits: Limits, claim: Claim, *, apart: bool
+    order: Order,
+    folder: Path,
+    limits: Limits,
+    claim: Claim,
+    files: Mapping[int, int],
+    *,
+    apart: bool,
 ) -> CommandResult:
-    ours, theirs = socket.socketpair()
-    reader, writer = await asyncio.open_unix_connection(sock=ours)
-    with contextlib.closing(writer):
+    """The supervisor also gets `files`, each under the number that is its key."""
+    most = limits.output_mb * MIB
+    data = marshal.dumps(dict(order))
+    with contextlib.ExitStack() as ours, contextlib.ExitStack() as theirs:
+        our_end, their_end = socket.socketpair()
+        theirs.enter_context(their_end)
+        reader, writer = await asyncio.open_unix_connection(sock=our_end)
+        ours.callback(writer.close)
         line = _Line(reader, writer, claim)
-        most = limits.output_mb * MIB
-        data = marshal.dumps(dict(order))
-        inherited = [order["ruleset"], order["terminal"], order["channel"]]
-        with theirs:
-            process = await asyncio.create_subprocess_exec(
-                *SUPERVISOR,
-                stdin=theirs.fileno(),
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE if apart else asyncio.subprocess.STDOUT,
-                cwd=folder,
-                env={"PATH": "/usr/bin:/bin"},
-                pass_fds=[descriptor for descriptor in inherited if descriptor is not None],
-                start_new_session=True,
-            )
-        pipes = (_read(pipe, most, line) for pipe in (process.stdout, process.stderr))
-        ending = asyncio.gather(line.report(), next(pipes), next(pipes), process.wait())
+        output, to_output = await _open_pipe(ours, theirs)
+        errors, to_errors = await _open_pipe(ours, theirs) if apart else (None, to_output)
+        FORKS.start_supervisor(folder, {0: their_end.fileno(), 1: to_output, 2: to_errors, **files})
+        theirs.close()
+        ending = asyncio.gather(line.report(), _read(output, most, line), _read(errors, most, line))
         try:
             line.say(len(data).to_bytes(4) + data)
             claim.attach(line)
             await asyncio.shield(ending)
         finally:
             line.stop()
-            report, stdout, stderr, _ = await ending
+            report, stdout, stderr = await ending
     if not report:
         reason = (stderr or stdout)[-500:].decode(errors="replace").strip().rpartition("\n")[2]
         raise OSError(f"the sandbox's supervisor failed: {reason}")
@@ -158,6 +156,20 @@ async def supervise(
         disk_used=int(disk_used),
         was_interrupted=interrupted == "1",
     )
+
+
+async def _open_pipe(
+    ours: contextlib.ExitStack, theirs: contextlib.ExitStack
+) -> tuple[asyncio.StreamReader, int]:
+    """Return the end to read and the end to write. Each is closed with its own stack."""
+    reading, writing = os.pipe()
+    theirs.callback(os.close, writing)
+    reader = asyncio.StreamReader()
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), io.FileIO(reading)
+    )
+    ours.callback(transport.close)
+    return reader, writing
 
 
 async def _read(pipe: asyncio.StreamReader | None, most: int, line: _Line) -> bytes:

@@ -1,6 +1,6 @@
 """Start one command under its limits, watch it, and end its whole process tree.
 
-One such process runs for each command, so it imports little, and of teamrace only its neighbours.
+One such process is forked for each command, so it stays small: it imports only its neighbours.
 Its stdin is a socket. The order comes in there, and then single letters:
 
     h  hold the command           g  let it go on
@@ -13,26 +13,19 @@ The socket's closing means "stop", which is how a killed engine leaves nothing b
     ended CODE SECONDS CPU PEAK_MEMORY DISK_USED INTERRUPTED LIMIT
 """
 
-from __future__ import annotations
-
 import marshal
 import os
 import select
+import signal
 import sys
 import time
+from typing import NoReturn
 
 from .command_start import LINUX, start
 from .kernel import SET_CHILD_SUBREAPER, checked, libc
 from .meter import Meter, disk_free, kills_for_memory
+from .order import Order
 from .process_tree import Tree, confine_to_cores, largest_ended, signal_all
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-
-    from .order import Order
-else:
-    import _signal as signal
 
 
 def say(*words: object) -> None:
@@ -109,7 +102,7 @@ def receive(size: int) -> bytes:
     return data
 
 
-def main() -> None:
+def main() -> NoReturn:
     order: Order = marshal.loads(receive(int.from_bytes(receive(4))))
     if LINUX:
         checked(libc.prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0))

@@ -1,5 +1,6 @@
 """The ways that macOS takes, as far as Linux can take them too. Seatbelt itself does not run."""
 
+import contextlib
 import io
 import os
 from pathlib import Path
@@ -9,20 +10,20 @@ import pytest
 
 from teamrace.verifiers.sandbox import process_tree, seatbelt, supervised
 from teamrace.verifiers.sandbox.access import Access, readable_except
+from teamrace.verifiers.sandbox.fork_client import ForkClient
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.meter import IDLE_LOOK_SECONDS
 from teamrace.verifiers.sandbox.runner import Sandbox
 from teamrace.verifiers.sandbox.task_python import venv_needs
 
-WITH_PS = """import os, sys
-sys.path.append(sys.argv[1])
+WITH_PS = """import os
 from sandbox import process_tree
 process_tree.NEEDS_PS = True
-from sandbox import supervisor
+from sandbox import fork_server, supervisor
 supervisor.LINUX = False
 popen = os.popen
 os.popen = lambda command: popen("echo >> looks; " + command)
-supervisor.main()
+fork_server.main()
 """
 MAC_S_PS = """502
     1     0  13360 Ss     4:12.31
@@ -38,9 +39,9 @@ MAC_S_PS = """502
 @pytest.fixture
 def run(monkeypatch, tmp_path):
     """Run a command under a supervisor that has no /proc, and that inherits no orphans."""
-    *python, _, folder = supervised.SUPERVISOR
-    monkeypatch.setattr(supervised, "SUPERVISOR", (*python, WITH_PS, folder))
-    return lambda line: Sandbox(confined=False).run(["bash", "-c", line], tmp_path, Limits())
+    with contextlib.closing(ForkClient(WITH_PS)) as forks:
+        monkeypatch.setattr(supervised, "FORKS", forks)
+        yield lambda line: Sandbox(confined=False).run(["bash", "-c", line], tmp_path, Limits())
 
 
 async def test_the_supervisor_sleeps_between_two_runs_of_ps(run, tmp_path):

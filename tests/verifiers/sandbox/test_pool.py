@@ -3,10 +3,9 @@ import itertools
 import os
 import signal
 
-import psutil
 import pytest
 
-from support.processes import need
+from support.processes import fork_server, need
 from support.scripted import until
 from teamrace.verifiers.sandbox.accounts import OWNER, Owner
 from teamrace.verifiers.sandbox.limits import Limits
@@ -150,7 +149,7 @@ async def test_a_gap_in_which_everything_was_stopped_is_not_charged(tmp_path):
     command = ["bash", "-c", "touch started; until [ -e go ]; do sleep 0.01; done; sleep 0.3"]
     running = start(Pool(), 1, tmp_path, command, seconds=2.5)
     await until((tmp_path / "started").exists)
-    (supervisor,) = [p for p in psutil.Process().children() if "supervisor" in str(p.cmdline())]
+    (supervisor,) = fork_server().children()
     supervisor.send_signal(signal.SIGSTOP)
     await asyncio.sleep(3)
     (tmp_path / "go").touch()

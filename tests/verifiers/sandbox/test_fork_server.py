@@ -1,0 +1,59 @@
+"""The process from which supervisors are forked."""
+
+import asyncio
+import contextlib
+import socket
+
+import psutil
+import pytest
+
+from support.processes import fork_server
+from support.scripted import until
+from teamrace.verifiers.sandbox import supervised
+from teamrace.verifiers.sandbox.fork_client import ForkClient
+from teamrace.verifiers.sandbox.limits import Limits
+from teamrace.verifiers.sandbox.runner import CHANNEL, Descriptors, Sandbox
+
+
+def bash(line, folder, *, confined=True, **options):
+    return Sandbox(confined=confined).run(["bash", "-c", line], folder, Limits(), **options)
+
+
+async def test_a_killed_server_is_replaced_and_its_commands_go_on(tmp_path):
+    waiting = "touch started; until [ -e go ]; do sleep 0.01; done; echo went on"
+    earlier = asyncio.create_task(bash(waiting, tmp_path))
+    await until((tmp_path / "started").exists)
+    fork_server().kill()
+    assert (await bash("touch go", tmp_path)).ok
+    assert (await earlier).output == "went on\n"
+
+
+@pytest.mark.parametrize("confined", [True, False])
+async def test_a_command_has_only_the_files_that_it_is_given(tmp_path, confined):
+    listing = "for n in {0..30}; do if { : >&$n; } 2> /dev/null; then echo $n; fi; done"
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        descriptors = Descriptors(channel=theirs.fileno())
+        line = f"echo hello >&{CHANNEL}"
+        assert (await bash(line, tmp_path, confined=confined, descriptors=descriptors)).ok
+        assert ours.recv(99) == b"hello\n"
+    found = (await bash(listing, tmp_path, confined=confined)).output.split()
+    assert set(found) - {"10"} == {"0", "1", "2"}  # bash parks its stderr at 10 meanwhile.
+
+
+async def test_commands_leave_no_open_file_and_no_process(tmp_path):
+    await bash("true", tmp_path)
+    processes = psutil.Process(), fork_server()
+    await until(lambda: not fork_server().children())
+    before = [process.num_fds() for process in processes]
+    await asyncio.gather(*(bash("true", tmp_path, apart=True) for _ in range(10)))
+    await until(lambda: not fork_server().children())
+    for process, count in zip(processes, before, strict=True):
+        assert process.num_fds() <= count
+
+
+async def test_a_server_that_cannot_start_says_why(tmp_path, monkeypatch):
+    with contextlib.closing(ForkClient("import missing_module")) as forks:
+        monkeypatch.setattr(supervised, "FORKS", forks)
+        with pytest.raises(OSError, match="No module named 'missing_module'"):
+            await bash("true", tmp_path)
