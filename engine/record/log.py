@@ -5,6 +5,7 @@ import errno
 import functools
 import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +24,8 @@ SNAPSHOT_FORMAT = 8
 """Raise it when the fold changes: a snapshot of another format is ignored."""
 
 _PAGE = 500
+_MOST_PAGES_AHEAD = 8000
+"""With this much in its write-ahead file (32 MB), SQLite does not wait for `checkpoint`."""
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 _DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _SCHEMA = """
@@ -90,10 +93,13 @@ class EventLog:
         """Returns the log's format."""
         with self._explained():
             uri = f"{self._path.absolute().as_uri()}?{mode}"
-            self._db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30)
+            self._db = sqlite3.connect(
+                uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False
+            )
             self._db.execute(f"PRAGMA locking_mode = {locking}")
             # In WAL mode this survives a killed process; a power cut can lose only the last events.
             self._db.execute("PRAGMA synchronous = NORMAL")
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {_MOST_PAGES_AHEAD}")
             return int(self._db.execute("PRAGMA user_version").fetchone()[0])
 
     @classmethod
@@ -118,6 +124,7 @@ class EventLog:
         self.close()
 
     def close(self) -> None:
+        """The last to close a log waits for the disk, as `checkpoint` does."""
         self._db.close()
 
     def upgrade(self) -> None:
@@ -132,6 +139,20 @@ class EventLog:
             self._db.execute("BEGIN")
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
         return [row[-1] for row in rows]
+
+    def sync(self) -> float:
+        """Wait until the newest events are on the disk, and return the seconds that it took."""
+        started = time.monotonic()
+        with open(f"{self._path}-wal", "rb") as file:
+            os.fsync(file.fileno())
+        return time.monotonic() - started
+
+    def checkpoint(self) -> None:
+        """Move the write-ahead file into the log. It waits for the disk several times."""
+        with self._explained():
+            self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            # The first write afterwards waits for the disk too, so it is made now.
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def find(self, query: Query) -> list[AnyEvent]:
         """In the order in which they happened."""

@@ -27,7 +27,7 @@ from teamrace.engine.run.early_finish import has_reached_target, until_early_fin
 from teamrace.engine.run.grading import grade
 from teamrace.engine.run.inquiries import answer_inquiry
 from teamrace.engine.run.log_team_store import LogTeamStore
-from teamrace.engine.run.monitors import until_time_is_up, watch_disk
+from teamrace.engine.run.monitors import checkpoint_log, until_time_is_up, watch_disk
 from teamrace.engine.run.rescoring import ready_task
 from teamrace.engine.run.reviewer import Reviewer
 from teamrace.engine.run.rounds import Rounds
@@ -62,7 +62,8 @@ async def run_race(
     """Race in a folder that is locked, until the budget ends or `stop` is set."""
     sweep_scratch()
     async with contextlib.AsyncExitStack() as stack:
-        log = stack.enter_context(folder.open_log())
+        log = folder.open_log()
+        stack.push_async_callback(asyncio.to_thread, log.close)
         state = log.state()
         assert state
         await stack.enter_async_context(alerting(alerts, state, folder.path.name))
@@ -103,7 +104,7 @@ class _Race:
                     events.Notice(text="The sandbox is off: agents can do whatever you can.")
                 )
             async with (
-                background(watch_disk(self._recorder)),
+                background(watch_disk(self._recorder), checkpoint_log(self._recorder)),
                 self._open_host(open_model) as host,
             ):
                 self._host = host

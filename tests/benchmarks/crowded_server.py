@@ -1,14 +1,15 @@
-"""The prompt tokens that a real llama-server with 4 slots computes: `make crowded-server`.
+"""The prompt tokens that a real llama-server computes: `make crowded-server`.
 
-Each case runs twice: with all agents sending at once, and with teamrace's groups.
+Each case runs with all agents sending at once, and with teamrace's groups.
 """
 
 import asyncio
 import random
+import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from unittest import mock
 
@@ -36,13 +37,14 @@ SMALL = Dimensions(
 )
 WORDS = ["red", "green", "stone", "river", "house", "light", "north", "seven", "apple", "cloud"]
 TEAM_SIZE, TURNS, PREFIX_WORDS, WORDS_IN, TOKENS_OUT, TOOL_SECONDS = 4, 16, 200, 40, 12, 0.02
+REPEATS = 5
 CASES = {
     "crowded": (32, ["-cram", "0"]),
     "default-flags": (32, []),
     "few-agents": (4, ["-cram", "0"]),
-    "all-in-memory": (32, ["-sps", "0"]),
+    "slot-each": (32, ["-np", "32", "-c", "65536"]),
 }
-"""The agents, and the server's flags. With `-cram 0` it keeps no cache beyond its slots."""
+"""The agents, and the server's flags. It has 4 slots, and with `-cram 0` no cache beyond them."""
 
 
 def words(seed, count):
@@ -87,6 +89,17 @@ def measure(model, case, label):
         f"{case}, {label}: {computed:,} prompt tokens in {time.monotonic() - started:.1f} s. "
         f"Halfway, teams had {min(turns)} to {max(turns)} turns."
     )
+    return computed
+
+
+def compare(model, case):
+    counts = defaultdict(list)
+    for _ in range(REPEATS):
+        counts["in groups"].append(measure(model, case, "in groups"))
+        with mock.patch.object(GroupSize, "note"):
+            counts["all at once"].append(measure(model, case, "all at once"))
+    for label, each in counts.items():
+        print(f"Median, {label}: {statistics.median(each):,} ({min(each):,} to {max(each):,})")
 
 
 if __name__ == "__main__":
@@ -96,6 +109,4 @@ if __name__ == "__main__":
         model = Path(folder, "small.gguf")
         write_hybrid(tokenizer_folder(), model, SMALL)
         for case in sys.argv[1:] or CASES:
-            measure(model, case, "in groups")
-            with mock.patch.object(GroupSize, "note"):
-                measure(model, case, "all at once")
+            compare(model, case)
