@@ -20,50 +20,12 @@ def bare_python(code: str) -> list[str]:
     return [sys.executable, "-I", "-S", "-c", f"{finding}\n{code}", str(verifiers)]
 
 
-class ForkClient:
-    def __init__(self, code: str = _SERVE) -> None:
-        self._command = bare_python(code)
-        self._lock = threading.Lock()
-        self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
-        atexit.register(self.close)
-
-    def start_supervisor(self, folder: Path, files: Mapping[int, int]) -> None:
-        """`files` are ours, by the numbers that it gets them under. It is no child of ours."""
-        opened = os.open(folder, os.O_DIRECTORY)
-        try:
-            with self._lock:
-                try:
-                    self._ask(opened, files)
-                except ConnectionError:  # Someone has killed the server.
-                    self._ask(opened, files)
-        finally:
-            os.close(opened)
-
-    def close(self) -> str:
-        """End the server, and return its last complaint. Supervisors that are running go on."""
-        if not self._server:
-            return ""
-        process, line = self._server
-        self._server = None
-        line.close()
-        process.kill()
-        return process.communicate()[1].decode(errors="replace").strip().rpartition("\n")[2]
-
-    def _ask(self, folder: int, files: Mapping[int, int]) -> None:
-        """It waits for the receipt, since macOS can lose a file that is closed on its way."""
-        self._server = self._server or self._start_server()
-        line = self._server[1]
-        with contextlib.suppress(ConnectionError):
-            socket.send_fds(line, [bytes(list(files))], [folder, *files.values()])
-            if line.recv(1):
-                return
-        raise ConnectionError(f"the sandbox's supervisor could not be started: {self.close()}")
-
-    def _start_server(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
+class _Server:
+    def __init__(self, code: str) -> None:
+        self._line, theirs = socket.socketpair()
         with theirs:
-            process = subprocess.Popen(
-                self._command,
+            self._process = subprocess.Popen(
+                bare_python(code),
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -71,4 +33,55 @@ class ForkClient:
                 env={"PATH": "/usr/bin:/bin"},
                 start_new_session=True,
             )
-        return process, ours
+
+    def take(self, files: Mapping[int, int]) -> bool:
+        """It waits for a receipt, since macOS can lose a file that is closed on its way."""
+        with contextlib.suppress(ConnectionError):
+            socket.send_fds(self._line, [bytes(list(files))], list(files.values()))
+            return bool(self._line.recv(1))
+        return False
+
+    def end(self) -> str:
+        """Return the last line that it printed. Supervisors that are running go on."""
+        self._line.close()
+        self._process.kill()
+        _, errors = self._process.communicate()
+        return errors.decode(errors="replace").strip().rpartition("\n")[2]
+
+    def leave_to_parent(self) -> None:
+        """In a forked copy of this process, close the copies of the server's files."""
+        self._line.close()
+        assert self._process.stderr
+        self._process.stderr.close()
+        self._process.poll()  # It finds no such child, and so stops waiting for one.
+
+
+class ForkClient:
+    def __init__(self, code: str = _SERVE) -> None:
+        self._code = code
+        self._lock = threading.Lock()
+        self._server: _Server | None = None
+        atexit.register(self.close)
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    def start_supervisor(self, files: Mapping[int, int]) -> None:
+        """`files` are ours, by the numbers that it gets them under. It is no child of ours."""
+        with self._lock:
+            if self._server and self._server.take(files):
+                return
+            self.close()  # If there was one, someone has killed it.
+            self._server = _Server(self._code)
+            if not self._server.take(files):
+                raise OSError(f"the sandbox's supervisor could not be started: {self.close()}")
+
+    def close(self) -> str:
+        """End the server, and return the last line that it printed."""
+        server = self._server
+        self._server = None
+        return server.end() if server else ""
+
+    def _start_afresh(self) -> None:
+        if self._server:
+            self._server.leave_to_parent()
+        self._server = None
+        self._lock = threading.Lock()

@@ -1,8 +1,8 @@
 """Fork a supervisor for each command, which is far quicker than starting a Python for each.
 
-Its stdin is a socket, and it ends when that closes. Each request brings open files: the command's
-folder, and then one for each byte, which is the number that the supervisor gets it under. No order
-passes through here, so no command inherits a trace of another.
+Its stdin is a socket, and it ends when that closes. Each request brings open files, and for each
+of them one byte: the number that the supervisor gets it under. No order passes through here, so
+no command inherits a trace of another.
 """
 
 import fcntl
@@ -24,7 +24,7 @@ def main() -> None:
         if not numbers:
             return
         engine.send(b".")
-        files = dict(zip(numbers, received[1:], strict=True))
+        files = dict(zip(numbers, received, strict=True))
         try:
             is_child = not os.fork()
         except OSError as error:
@@ -32,18 +32,16 @@ def main() -> None:
             is_child = False
         if is_child:
             engine.detach()
-            _become_supervisor(received[0], files)
+            _become_supervisor(files)
         for file in received:
             os.close(file)
 
 
-def _become_supervisor(folder: int, files: dict[int, int]) -> NoReturn:
+def _become_supervisor(files: dict[int, int]) -> NoReturn:
     # All are first moved out of the way, since one may have the number that another is to get.
-    moved = {
-        number: fcntl.fcntl(file, fcntl.F_DUPFD, _MOST_FILES) for number, file in files.items()
-    }
-    os.fchdir(folder)
-    for file in (folder, *files.values()):
+    moved = {}
+    for number, file in files.items():
+        moved[number] = fcntl.fcntl(file, fcntl.F_DUPFD, _MOST_FILES)
         os.close(file)
     for number, file in moved.items():
         os.dup2(file, number)

@@ -35,6 +35,7 @@ class Order(TypedDict):
     filter: bytes
     guarded_calls: dict[int, str]
     own_folders: list[str]
+    """The command runs in the first."""
 
     seconds: float
     memory: int

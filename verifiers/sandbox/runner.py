@@ -230,7 +230,7 @@ class Sandbox:
             }
             files = {number: file for number, file in given.items() if file is not None}
             order = runner._order(command, access, limits, files)
-            result = await supervise(order, folder, limits, claim, files, apart=apart)
+            result = await supervise(order, limits, claim, files, apart=apart)
         if self._kind == "command":
             self.pool.disk_used[folder] = result.disk_used
         is_full = not result.ok and b"No space left on device" in result.stderr + result.stdout

@@ -8,7 +8,6 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import get_args
 
 from teamrace.verifiers.sandbox.fork_client import ForkClient
@@ -107,13 +106,7 @@ class _Line:
 
 
 async def supervise(
-    order: Order,
-    folder: Path,
-    limits: Limits,
-    claim: Claim,
-    files: Mapping[int, int],
-    *,
-    apart: bool,
+    order: Order, limits: Limits, claim: Claim, files: Mapping[int, int], *, apart: bool
 ) -> CommandResult:
     """The supervisor also gets `files`, each under the number that is its key."""
     most = limits.output_mb * MIB
@@ -126,7 +119,7 @@ async def supervise(
         line = _Line(reader, writer, claim)
         output, to_output = await _open_pipe(ours, theirs)
         errors, to_errors = await _open_pipe(ours, theirs) if apart else (None, to_output)
-        FORKS.start_supervisor(folder, {0: their_end.fileno(), 1: to_output, 2: to_errors, **files})
+        FORKS.start_supervisor({0: their_end.fileno(), 1: to_output, 2: to_errors, **files})
         theirs.close()
         ending = asyncio.gather(line.report(), _read(output, most, line), _read(errors, most, line))
         try:

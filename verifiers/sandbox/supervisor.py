@@ -104,6 +104,7 @@ def receive(size: int) -> bytes:
 
 def main() -> NoReturn:
     order: Order = marshal.loads(receive(int.from_bytes(receive(4))))
+    os.chdir(order["own_folders"][0])
     if LINUX:
         checked(libc.prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0))
     woken, wake = os.pipe()

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import socket
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -13,6 +15,21 @@ from teamrace.verifiers.sandbox import supervised
 from teamrace.verifiers.sandbox.fork_client import ForkClient
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import CHANNEL, Descriptors, Sandbox
+
+FORKING = """import asyncio, os, pathlib, sys
+from teamrace.verifiers.sandbox.limits import Limits
+from teamrace.verifiers.sandbox.runner import Sandbox
+def echo(word):
+    running = Sandbox().run(["echo", word], pathlib.Path.cwd(), Limits())
+    print(asyncio.run(running).output, end="", flush=True)
+echo("before")
+if not os.fork():
+    os.closerange(3, 256)
+    echo("child")
+    sys.exit()
+os.wait()
+echo("after")
+"""
 
 
 def bash(line, folder, *, confined=True, **options):
@@ -57,3 +74,16 @@ async def test_a_server_that_cannot_start_says_why(tmp_path, monkeypatch):
         monkeypatch.setattr(supervised, "FORKS", forks)
         with pytest.raises(OSError, match="No module named 'missing_module'"):
             await bash("true", tmp_path)
+
+
+async def test_a_supervisor_that_cannot_enter_its_folder_says_why(tmp_path):
+    (file := tmp_path / "file").touch()
+    with pytest.raises(OSError, match=f"Not a directory.*{file}"):
+        await bash("true", file, confined=False)
+
+
+def test_a_program_that_forks_runs_commands_on_both_sides_and_ends(tmp_path):
+    command = [sys.executable, "-W", "always::ResourceWarning", "-c", FORKING]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert result.stdout == "before\nchild\nafter\n"
+    assert result.stderr == ""
