@@ -16,6 +16,7 @@ from teamrace.engine.models.local.plan import Plan
 from teamrace.engine.units import MIB
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import scratch
+from teamrace.verifiers.common.text import last_line
 
 _ANY_SLOT = -1
 
@@ -67,7 +68,7 @@ def time_server(trial: Trial, program: Path, extra: list[str], saves_slots: bool
             return asyncio.run(_time(trial, process, url, " ".join(flags), saves_slots))
         except httpx.HTTPError as error:
             log.seek(0)
-            last = log.read().strip().rpartition("\n")[2]
+            last = last_line(log.read())
             raise UserError(f"It failed: {error} ({last}).", "Check --server-flags.") from None
         finally:
             process.kill()

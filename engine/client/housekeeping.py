@@ -19,6 +19,7 @@ from teamrace.engine.record.series_folder import SeriesFolder
 from teamrace.verifiers.common.app_folders import cache_folder, runs_folder
 from teamrace.verifiers.common.errors import UserError
 from teamrace.verifiers.common.scratch import removal_command, sweep_scratch
+from teamrace.verifiers.common.text import last_line
 from teamrace.verifiers.name_lists import listed
 
 _HASHED = r"[0-9a-f]{16}(\.made)?"
@@ -179,5 +180,5 @@ def _remove(path: Path) -> None:
         return
     result = subprocess.run(removal_command(path), capture_output=True, text=True, errors="replace")
     if result.returncode:
-        reason = result.stderr.strip().rpartition("\n")[2]
+        reason = last_line(result.stderr)
         raise UserError(f"Not all of {path} could be removed: {reason}.", "Check who owns it.")

@@ -13,6 +13,7 @@ from teamrace.engine.child_processes import python_module
 from teamrace.engine.machine import build, drivers, platforms, setup_status
 from teamrace.engine.machine.platforms import disk_free as disk_free
 from teamrace.verifiers.common.errors import UserError
+from teamrace.verifiers.common.text import last_line
 from teamrace.verifiers.sandbox.resources import cpu_count
 from teamrace.verifiers.sandbox.resources import ram_free as ram_free
 
@@ -124,7 +125,7 @@ def probe_gpus(trial: Path | None = None, *, computes: bool = False) -> tuple[Gp
             "that LLAMA_ARG_RPC names.",
         ) from None
     if result.returncode:
-        reason = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.returncode}"
+        reason = last_line(result.stderr) or f"exit code {result.returncode}"
         if result.returncode < 0:
             reason = f"it was ended by signal {-result.returncode} ({reason})"
         raise UserError(f"llama.cpp does not start: {reason}.", _REBUILD)

@@ -31,6 +31,11 @@ def without_colours(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text)
 
 
+def last_line(text: str) -> str:
+    """The last that is not blank, which is where a program says why it failed."""
+    return text.strip().rpartition("\n")[2]
+
+
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

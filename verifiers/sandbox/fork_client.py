@@ -10,6 +10,8 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
+from teamrace.verifiers.common.text import last_line
+
 _SERVE = "from sandbox import fork_server; fork_server.main()"
 
 
@@ -46,7 +48,7 @@ class _Server:
         self._line.close()
         self._process.kill()
         _, errors = self._process.communicate()
-        return errors.decode(errors="replace").strip().rpartition("\n")[2]
+        return last_line(errors.decode(errors="replace"))
 
     def leave_to_parent(self) -> None:
         """In a forked copy of this process, close the copies of the server's files."""

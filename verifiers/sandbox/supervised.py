@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import get_args
 
+from teamrace.verifiers.common.text import last_line
 from teamrace.verifiers.sandbox.fork_client import ForkClient
 from teamrace.verifiers.sandbox.limits import MIB, LimitName, Limits
 from teamrace.verifiers.sandbox.machine_pool import Claim
@@ -130,7 +131,7 @@ async def supervise(
             line.stop()
             report, stdout, stderr = await ending
     if not report:
-        reason = (stderr or stdout)[-500:].decode(errors="replace").strip().rpartition("\n")[2]
+        reason = last_line((stderr or stdout)[-500:].decode(errors="replace"))
         raise OSError(f"the sandbox's supervisor failed: {reason}")
     code, seconds, cpu, peak, disk_used, interrupted, limit = report
     limit = "machine-memory" if claim.is_evicted and limit == "cancelled" else limit
