@@ -14,15 +14,7 @@ from textual.widgets import Input
 
 from support.mock_server import mock_server, stream, tool_call
 from support.processes import TEAMRACE, teamrace, wait_until
-from support.screens import (
-    click_on,
-    form_app,
-    matches_snapshot,
-    showing,
-    showing_a_run,
-    shown,
-    type_in,
-)
+from support.screens import click_on, form_app, matches_snapshot, showing, shown, type_in
 from support.scripted import Race, call, steps, until
 from support.tasks import BARKER_13, write_repository, write_task
 from teamrace.engine.record.run_folder import RunFolder
@@ -56,9 +48,8 @@ async def explored(tmp_path, monkeypatch):
 @contextlib.asynccontextmanager
 async def looking_around(race):
     async with TeamraceApp(race.folder).run_test(size=(120, 36)) as pilot:
-        await showing_a_run(pilot.app)
-        if pilot.app.screen.is_modal:
-            await pilot.press("escape")
+        await showing(pilot.app, "The run finished")
+        await pilot.press("escape")
         yield pilot
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 from rich.cells import cell_len
@@ -7,6 +8,7 @@ from support.screens import showing, shown
 from support.scripted import Race, call, steps, until
 from support.tasks import write_task
 from teamrace.tui.app import TeamraceApp
+from teamrace.tui.screens.run import leaving
 
 HOSTILE = "[/x] [b]bold[/ \x1b[2J\x9b [@click=app.quit]y"
 
@@ -78,6 +80,25 @@ async def test_a_model_s_text_stays_text_on_every_screen(tmp_path):
             await showing(app, expected)
             assert not set(shown(app)) & set("\x1b\x9b\u202e")
             assert all(cell_len(line) <= 120 for line in shown(app).split("\n"))
+
+
+@pytest.mark.slow
+async def test_a_result_that_is_asked_for_while_it_is_being_read_opens_once(tmp_path, monkeypatch):
+    race = await Race(tmp_path, steps("Hello."), agent_turns=1)
+    both_are_reading = threading.Barrier(2, timeout=90)
+
+    def slow_finding(*_):
+        both_are_reading.wait()
+
+    monkeypatch.setattr(leaving, "finding_of", slow_finding)
+    async with (app := TeamraceApp(race.folder)).run_test() as pilot:
+        await until(lambda: both_are_reading.n_waiting, 90)
+        await pilot.press("r")
+        await showing(app, "The run finished")
+        await pilot.pause(0.5)
+        await pilot.press("escape")
+        await showing(app, "Team 1 ·")
+        assert not app.screen.is_modal
 
 
 @pytest.mark.slow

@@ -37,6 +37,8 @@ async def show_result(screen: FeedScreen) -> None:
         return
     state = screen.state
     finding = await in_thread(lambda: finding_of(folder, state))
+    if not isinstance(screen.app.screen, FeedScreen):
+        return  # A dialog has opened meanwhile, perhaps this very one.
     match await screen.app.push_screen_wait(result.ResultScreen(folder, state, finding)):
         case result.BEST if finding:
             screen.open("best")
