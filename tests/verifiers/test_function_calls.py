@@ -12,7 +12,7 @@ from teamrace.tasks.loading.catalogue import load_task
 from teamrace.tasks.preparing.ready import make_ready
 from teamrace.verifiers.function_calls import receive, send
 
-RULES = 'goal = "max"\nfloor = 0\nanswer = "function"\n[limits]\nseconds = 3'
+RULES = 'goal = "max"\nfloor = 0\nanswer = "function"\n[limits]\nseconds = 60'
 SCORER = "def score(answer):\n    return float(answer.expect(answer.double([1, 2]), 2).sum())\n"
 NUMBERS = arrays.arrays(st.sampled_from(["u1", "i8", "f4", "?"]), arrays.array_shapes(min_side=0))
 
@@ -46,7 +46,8 @@ def test_nonsense_is_an_error_and_never_an_object(data):
     ],
 )
 async def test_whatever_a_function_does_is_its_own_fault(tmp_path, code, score, feedback):
-    verifier = make_ready(load_task(write_task(tmp_path, SCORER, RULES))).verifier()
+    rules = RULES.replace("= 60", "= 3") if feedback == "time limit" else RULES
+    verifier = make_ready(load_task(write_task(tmp_path, SCORER, rules))).verifier()
     verdict = await verifier.judge(code.encode())
     assert verdict.outcome != "failure"
     assert verdict.score == score
@@ -56,7 +57,6 @@ async def test_whatever_a_function_does_is_its_own_fault(tmp_path, code, score, 
 @pytest.mark.slow
 @pytest.mark.parametrize("timed", [False, True])
 async def test_many_answers_at_once_do_not_wait_for_each_other_for_ever(tmp_path, timed):
-    rules = RULES.replace("= 3", "= 60")
-    verifier = make_ready(load_task(write_task(tmp_path, SCORER, rules))).verifier(timed=timed)
+    verifier = make_ready(load_task(write_task(tmp_path, SCORER, RULES))).verifier(timed=timed)
     verdicts = await asyncio.gather(*(verifier.judge(b"double = lambda x: x") for _ in range(6)))
     assert [verdict.score for verdict in verdicts] == [3] * 6

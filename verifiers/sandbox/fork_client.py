@@ -38,6 +38,8 @@ class _Server:
 
     def take(self, files: Mapping[int, int]) -> bool:
         """It waits for a receipt, since macOS can lose a file that is closed on its way."""
+        if self._process.poll() is not None:
+            return False  # Writing to it would end a program that does not ignore SIGPIPE.
         with contextlib.suppress(ConnectionError):
             socket.send_fds(self._line, [bytes(list(files))], list(files.values()))
             return bool(self._line.recv(1))

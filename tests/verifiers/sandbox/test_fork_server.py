@@ -16,18 +16,27 @@ from teamrace.verifiers.sandbox.fork_client import ForkClient
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import CHANNEL, Descriptors, Sandbox
 
-FORKING = """import asyncio, os, pathlib, sys
+ECHOING = """import asyncio, os, pathlib, signal, sys, time, psutil
 from teamrace.verifiers.sandbox.limits import Limits
 from teamrace.verifiers.sandbox.runner import Sandbox
 def echo(word):
     running = Sandbox().run(["echo", word], pathlib.Path.cwd(), Limits())
     print(asyncio.run(running).output, end="", flush=True)
 echo("before")
-if not os.fork():
+"""
+FORKING = """if not os.fork():
     os.closerange(3, 256)
     echo("child")
     sys.exit()
 os.wait()
+echo("after")
+"""
+LOSING_ITS_SERVER = """signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+(server,) = psutil.Process().children()
+while server.children():
+    time.sleep(0.01)
+server.kill()
+os.waitid(os.P_PID, server.pid, os.WEXITED | os.WNOWAIT)
 echo("after")
 """
 
@@ -82,8 +91,16 @@ async def test_a_supervisor_that_cannot_enter_its_folder_says_why(tmp_path):
         await bash("true", file, confined=False)
 
 
-def test_a_program_that_forks_runs_commands_on_both_sides_and_ends(tmp_path):
-    command = [sys.executable, "-W", "always::ResourceWarning", "-c", FORKING]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
-    assert result.stdout == "before\nchild\nafter\n"
+def printed_by(ending, folder):
+    command = [sys.executable, "-W", "always::ResourceWarning", "-c", ECHOING + ending]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert result.stderr == ""
+    return result.stdout
+
+
+def test_a_program_that_forks_runs_commands_on_both_sides_and_ends(tmp_path):
+    assert printed_by(FORKING, tmp_path) == "before\nchild\nafter\n"
+
+
+def test_a_program_that_a_broken_pipe_would_end_outlives_its_server(tmp_path):
+    assert printed_by(LOSING_ITS_SERVER, tmp_path) == "before\nafter\n"
