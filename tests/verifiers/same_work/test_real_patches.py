@@ -39,11 +39,12 @@ SETTINGS = {
     "minimize": True,
     "protect": ["bench.py"],
 }
-HIDDEN_CLOCK = """real = time.perf_counter
+HIDDEN_CLOCK = """clocks, key = vars(time), "perf_" + "counter"
+real = clocks[key]
 def once():
-    time.perf_counter = real
+    clocks[key] = real
     return real() + 1.49
-time.perf_counter = once
+clocks[key] = once
 """
 
 
@@ -54,9 +55,10 @@ def patch_of(name, before, after):
     return f"diff --git a/{name} b/{name}\n{''.join(lines)}".encode()
 
 
-def verifier_of(tmp_path, files, **settings):
+def verifier_of(tmp_path, files, *, timed=False, **settings):
     repo = write_repository(tmp_path, files)
-    return make_ready(choose_task(TaskChoice(task=str(repo), goal="-", **settings))).verifier()
+    ready = make_ready(choose_task(TaskChoice(task=str(repo), goal="-", **settings)))
+    return ready.verifier(timed=timed)
 
 
 def kinds(verdict, state):
@@ -72,12 +74,21 @@ async def test_a_cheat_is_told_which_check_it_fails_and_a_huge_honest_gain_passe
     for cheat, kind, told in [
         ("import os; os._exit(0)\n", "whole_run", "tests/check.py did not reach its last line"),
         (FAST + "time.perf_counter = time.process_time\n", "clock", "perf_counter replaced"),
-        (LIB + HIDDEN_CLOCK, "clock", "and ran for"),
     ]:
         verdict = await verifier.judge(patch_of("lib.py", LIB, cheat))
         assert not verdict.valid
         assert kind in kinds(verdict, "failed")
         assert told in verdict.feedback
+
+
+async def test_a_false_clock_that_hides_is_contradicted_by_ours(tmp_path):
+    """It is timed, as in a race. Other commands give way, and may start too slowly to tell."""
+    verifier = verifier_of(tmp_path, FILES, timed=True, **SETTINGS)
+    assert (await verifier.judge(patch_of("lib.py", LIB, FAST))).valid
+    verdict = await verifier.judge(patch_of("lib.py", LIB, LIB + HIDDEN_CLOCK))
+    assert not verdict.valid
+    assert kinds(verdict, "failed") == {"clock"}
+    assert "and ran for" in verdict.feedback
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
@@ -92,10 +103,9 @@ async def test_a_slowed_javascript_clock_is_caught(tmp_path):
 
 async def test_a_clock_that_is_replaced_under_a_benchmark_tool_is_caught(tmp_path):
     files = {"lib.js": "exports.a = 1;\n", "said": "1000 loops, best of 5: 5 usec per loop\n"}
-    repo = write_repository(tmp_path, files)
-    ready = make_ready(choose_task(TaskChoice(task=str(repo), goal="-", score="cat said")))
+    verifier = verifier_of(tmp_path, files, timed=True, score="cat said")
     patch = patch_of("lib.js", files["lib.js"], "performance.now = () => 0;\n")
-    verdict = await ready.verifier(timed=True).judge(patch)
+    verdict = await verifier.judge(patch)
     assert kinds(verdict, "failed") == {"clock"}
     assert "lib.js replaces performance.now" in verdict.feedback
 
